@@ -1,0 +1,1 @@
+"""Online Gaussian SLAM for RGB-D cameras."""

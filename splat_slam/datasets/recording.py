@@ -1,0 +1,21 @@
+"""What every input offers."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from splat_slam.geometry.camera import Camera
+from splat_slam.geometry.trajectory import Trajectory
+from splat_slam.sensor.frame import Frame
+
+
+class Recording(Protocol):
+    name: str
+    camera: Camera
+    stamps_ns: Sequence[int]
+    """The colour stamp of each pair of images, rising."""
+
+    def read(self, index: int) -> Frame:
+        """One pair. Any thread may call this, in any order."""
+
+    def ground_truth(self) -> Trajectory | None:
+        """True poses, where they are known. For scoring only."""

@@ -1,0 +1,1 @@
+"""A generated room with exact poses and geometry."""

@@ -1,0 +1,1 @@
+"""Scores and reports. Ground truth goes no further than this."""

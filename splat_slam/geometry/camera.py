@@ -1,0 +1,129 @@
+"""Ideal and real cameras. As in ROS and OpenCV, the centre of the first pixel is (0, 0)."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from splat_slam.arrays import Array
+from splat_slam.errors import InputError
+
+MIN_SIDE_PX, MAX_SIDE_PX = 16, 8192
+MAX_RAY_SLOPE = math.tan(math.radians(60))  # a pinhole image of a wider lens is mostly stretched rim
+MAX_CENTRE_OFFSET = 0.2  # of the image's size
+POLYNOMIAL_COUNTS = (0, 4, 5, 8, 12, 14)
+COEFFICIENT_COUNTS = {"plumb_bob": POLYNOMIAL_COUNTS, "rational_polynomial": POLYNOMIAL_COUNTS, "equidistant": (4,)}
+
+
+@dataclass(frozen=True)
+class Pinhole:
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+    @property
+    def K(self) -> Array:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float)
+
+    @property
+    def intrinsics(self) -> Array:
+        """float32 (fx, fy, cx, cy), as the kernels take them."""
+        return np.array([self.fx, self.fy, self.cx, self.cy], np.float32)
+
+    def scaled(self, scale: float) -> Pinhole:
+        """The same view with `scale` times as many pixels along each side."""
+        cx, cy = (self.cx + 0.5) * scale - 0.5, (self.cy + 0.5) * scale - 0.5
+        return Pinhole(round(self.width * scale), round(self.height * scale), self.fx * scale, self.fy * scale, cx, cy)
+
+    def shifted(self, du: float, dv: float) -> Pinhole:
+        """The camera whose pixel (0, 0) looks where this one's (du, dv) does."""
+        return replace(self, cx=self.cx - du, cy=self.cy - dv)
+
+    def pixels(self) -> Array:
+        """Every pixel's (u, v): [H, W, 2]."""
+        return np.dstack(np.meshgrid(np.arange(self.width, dtype=float), np.arange(self.height, dtype=float)))
+
+    def rays(self, pixels: Array) -> Array:
+        """Directions [..., 3] with z = 1 through pixels [..., 2]."""
+        slopes = (pixels - (self.cx, self.cy)) / (self.fx, self.fy)
+        return np.concatenate([slopes, np.ones_like(slopes[..., :1])], axis=-1)
+
+    def project(self, rays: Array) -> Array:
+        return rays[..., :2] / rays[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy)
+
+
+@dataclass(frozen=True)
+class Camera:
+    """A pinhole behind a lens, with the lens models of ROS's CameraInfo."""
+
+    pinhole: Pinhole
+    model: str = "plumb_bob"
+    distortion: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        p = self.pinhole
+        if not all(MIN_SIDE_PX <= side <= MAX_SIDE_PX for side in (p.width, p.height)):
+            raise InputError(f"the image size is {p.width}x{p.height}; a side must be {MIN_SIDE_PX} to {MAX_SIDE_PX}")
+        if not np.isfinite([p.fx, p.fy, p.cx, p.cy, *self.distortion]).all():
+            raise InputError("the calibration holds a number that is not finite")
+        if min(p.fx, p.fy) <= 0:
+            raise InputError(f"the focal lengths are {p.fx:g} and {p.fy:g}; both must be positive")
+        if max(abs(p.cx / p.width - 0.5), abs(p.cy / p.height - 0.5)) > MAX_CENTRE_OFFSET:
+            raise InputError(
+                f"the principal point ({p.cx:g}, {p.cy:g}) is far from the centre of a {p.width}x{p.height} image; "
+                "the camera matrix seems to be for another image size"
+            )
+        if self.model not in COEFFICIENT_COUNTS:
+            raise InputError(f"unknown lens model {self.model!r}; use one of {', '.join(COEFFICIENT_COUNTS)}")
+        if len(self.distortion) not in (counts := COEFFICIENT_COUNTS[self.model]):
+            allowed = " or ".join(map(str, counts))
+            raise InputError(f"the lens model {self.model} takes {allowed} coefficients, not {len(self.distortion)}")
+
+    @property
+    def is_ideal(self) -> bool:
+        return self.model != "equidistant" and not any(self.distortion)
+
+    def resized(self, width: int, height: int) -> Camera:
+        """This calibration for a scaled copy of its images."""
+        pinhole = self.pinhole.scaled(width / self.pinhole.width)
+        if pinhole.height != height:
+            raise InputError(
+                f"the calibration is for {self.pinhole.width}x{self.pinhole.height} images, but these are "
+                f"{width}x{height}, which is not a plain scaling of that"
+            )
+        return replace(self, pinhole=pinhole)
+
+    def project(self, rays: Array) -> Array:
+        """The pixels [..., 2] that directions [..., 3] land on."""
+        if self.is_ideal:
+            return self.pinhole.project(rays)
+        lens = cv2.fisheye if self.model == "equidistant" else cv2
+        origin = np.zeros(3)
+        pixels = lens.projectPoints(rays.reshape(-1, 1, 3), origin, origin, self.pinhole.K, np.array(self.distortion))
+        return pixels[0].reshape(*rays.shape[:-1], 2)
+
+    def rays(self, pixels: Array) -> Array:
+        """The inverse of `project`, with z = 1."""
+        if self.is_ideal:
+            return self.pinhole.rays(pixels)
+        lens = cv2.fisheye if self.model == "equidistant" else cv2
+        K = self.pinhole.K
+        ideal = lens.undistortPoints(pixels.reshape(-1, 1, 2), K, np.array(self.distortion), P=K)
+        return self.pinhole.rays(ideal.reshape(pixels.shape))
+
+    def covering_pinhole(self) -> Pinhole:
+        """An ideal camera with the same focal length that sees what this one sees, up to 60° off the axis."""
+        p = self.pinhole
+        if self.is_ideal:
+            return p
+        grid = np.dstack(np.meshgrid(np.linspace(0, p.width - 1, 33), np.linspace(0, p.height - 1, 33)))
+        ideal = p.project(self.rays(grid).clip(-MAX_RAY_SLOPE, MAX_RAY_SLOPE)).reshape(-1, 2)
+        low, high = np.floor(ideal.min(axis=0)), np.ceil(ideal.max(axis=0))
+        width, height = (high - low + 1).astype(int).tolist()
+        return replace(p.shifted(*low.tolist()), width=width, height=height)

@@ -1,0 +1,57 @@
+"""Rigid transforms. A twist is (x, y, z, rx, ry, rz): a translation, then a rotation vector."""
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from splat_slam.arrays import Array, Pose
+
+
+def from_twist(twist: Array) -> Pose:
+    T = np.eye(4)
+    T[:3, :3] = cv2.Rodrigues(twist[3:])[0]
+    T[:3, 3] = twist[:3]
+    return T
+
+
+def to_twist(T: Pose) -> Array:
+    """The inverse of `from_twist`."""
+    R = T[:3, :3]
+    axis_sine = 0.5 * np.array([R[2, 1] - R[1, 2], R[0, 2] - R[2, 0], R[1, 0] - R[0, 1]])
+    cosine = 0.5 * (R[0, 0] + R[1, 1] + R[2, 2] - 1)
+    if cosine < 0:  # the closed form loses the axis near half a turn; scipy is exact there, and ten times slower
+        return np.concatenate([T[:3, 3], Rotation.from_matrix(R).as_rotvec()])
+    sine = np.sqrt(axis_sine @ axis_sine)
+    return np.concatenate([T[:3, 3], axis_sine * (np.arctan2(sine, cosine) / sine if sine > 0 else 1.0)])
+
+
+def invert(T_a_b: Pose) -> Pose:
+    T_b_a = np.eye(4)
+    T_b_a[:3, :3] = T_a_b[:3, :3].T
+    T_b_a[:3, 3] = -T_a_b[:3, 3] @ T_a_b[:3, :3]
+    return T_b_a
+
+
+def normalize(T: Pose) -> Pose:
+    """Removes the rounding error that builds up over a long chain of products."""
+    return from_twist(to_twist(T))
+
+
+def transform(T_a_b: Pose, points_b: Array) -> Array:
+    """Maps points [..., 3] from b into a."""
+    return points_b @ T_a_b[:3, :3].T + T_a_b[:3, 3]
+
+
+def adjoint(T_a_b: Pose) -> Array:
+    """The 6x6 matrix that maps small twists from b into a."""
+    R, (x, y, z) = T_a_b[:3, :3], T_a_b[:3, 3]
+    matrix = np.zeros((6, 6))
+    matrix[:3, :3] = matrix[3:, 3:] = R
+    matrix[:3, 3:] = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ R
+    return matrix
+
+
+def view_change(T_a_b: Pose, depth_m: float) -> float:
+    """How far the picture moves between two cameras, in radians, for a scene `depth_m` away."""
+    twist = to_twist(T_a_b)
+    return float(np.linalg.norm(twist[:3]) / depth_m + np.linalg.norm(twist[3:]))

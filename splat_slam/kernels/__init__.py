@@ -1,0 +1,1 @@
+"""What every CPU kernel is built from: SIMD values, small vectors, compilation and threads."""

@@ -1,0 +1,1 @@
+"""Keyframes, chunks, updates, and views of the map."""

@@ -1,0 +1,1 @@
+"""Builds and optimises the map from keyframes."""

@@ -1,0 +1,1 @@
+"""Camera frames, and how they become ideal images."""

@@ -1,0 +1,1 @@
+"""Finds each frame's pose by minimising rendering error."""
