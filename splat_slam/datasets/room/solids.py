@@ -1,0 +1,94 @@
+"""The convex solids that a scene is made of."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from splat_slam.arrays import Array, Pose
+from splat_slam.datasets.room.materials import Material
+from splat_slam.geometry.pose import from_twist
+
+Vector = tuple[float, float, float]
+
+
+class Shape(IntEnum):
+    BOX = 0
+    CYLINDER = 1
+    ELLIPSOID = 2
+
+
+@dataclass(frozen=True)
+class Solid:
+    """A shape that fills the box ±`half_size_m` about its own origin. A cylinder's axis is z."""
+
+    shape: Shape
+    T_world_solid: Pose
+    half_size_m: Vector
+    material: Material
+    rounding_m: float = 0.0
+    """The radius of a box's edges."""
+    radii_m: tuple[float, float] = (0.0, 0.0)
+    """A cylinder's radius at its bottom and at its top."""
+
+
+class SolidTable(NamedTuple):
+    """N solids, as the kernels take them. The floats are float32."""
+
+    shape: Array
+    T_world_solid: Array
+    half_size_m: Array
+    rounding_m: Array
+    radii_m: Array
+    bounds_m: Array
+    """[2, 3, N]: the low and the high corner of an upright box in the world around each solid."""
+
+
+def tabulate(solids: Sequence[Solid]) -> SolidTable:
+    T_world_solid = np.array([solid.T_world_solid for solid in solids], np.float32)
+    half_size = np.array([solid.half_size_m for solid in solids], np.float32)
+    centre, extent = T_world_solid[:, :3, 3], np.einsum("nij,nj->ni", np.abs(T_world_solid[:, :3, :3]), half_size)
+    return SolidTable(
+        np.array([solid.shape for solid in solids], np.int32),
+        T_world_solid,
+        half_size,
+        np.array([solid.rounding_m for solid in solids], np.float32),
+        np.array([solid.radii_m for solid in solids], np.float32),
+        np.ascontiguousarray([(centre - extent).T, (centre + extent).T]),
+    )
+
+
+def pose(position: Vector, turn: float = 0.0, tilt: float = 0.0, roll: float = 0.0) -> Pose:
+    """Rolls about y, tilts about x, turns about z, and then moves to `position`."""
+    twists = np.array([[*position, 0, 0, turn], [0, 0, 0, tilt, 0, 0], [0, 0, 0, 0, roll, 0]], float)
+    return from_twist(twists[0]) @ from_twist(twists[1]) @ from_twist(twists[2])
+
+
+def placed(solids: Iterable[Solid], T_world_piece: Pose) -> list[Solid]:
+    return [replace(solid, T_world_solid=T_world_piece @ solid.T_world_solid) for solid in solids]
+
+
+def box(base: Vector, size: Vector, material: Material, rounding_m: float = 0.0) -> Solid:
+    """A box whose underside is centred on `base`."""
+    half_size = (size[0] / 2, size[1] / 2, size[2] / 2)
+    return Solid(Shape.BOX, _standing_on(base, size[2]), half_size, material, min(rounding_m, *half_size))
+
+
+def cylinder(base: Vector, radii_m: tuple[float, float], height_m: float, material: Material) -> Solid:
+    """An upright cylinder, which tapers from the first radius to the second."""
+    half_size = (max(radii_m), max(radii_m), height_m / 2)
+    return Solid(Shape.CYLINDER, _standing_on(base, height_m), half_size, material, radii_m=radii_m)
+
+
+def ellipsoid(base: Vector, size: Vector, material: Material) -> Solid:
+    return Solid(Shape.ELLIPSOID, _standing_on(base, size[2]), (size[0] / 2, size[1] / 2, size[2] / 2), material)
+
+
+def _standing_on(base: Vector, height_m: float) -> Pose:
+    T_piece_solid = np.eye(4)
+    T_piece_solid[:3, 3] = base[0], base[1], base[2] + height_m / 2
+    return T_piece_solid
