@@ -59,7 +59,8 @@ def _is_visible(scene: Scene, solids: SolidTable) -> Array:
     """False for the faces that lie against the scene's shell, or outside it."""
     samples = _sample(solids, np.full((FACES_PER_SOLID * len(scene.solids), 2), MIN_CELLS))
     in_front = (samples[:3] + HIDDEN_GAP_M * samples[3:]).T - (0, 0, scene.size_m[2] / 2)
-    return (2 * abs(in_front) < scene.size_m).all(axis=1).reshape(-1, MIN_CELLS**2).any(axis=1)
+    indoors: Array = np.all(2 * abs(in_front) < scene.size_m, axis=1)
+    return np.any(indoors.reshape(-1, MIN_CELLS**2), axis=1)
 
 
 def _lightmaps(scene: Scene, solids: SolidTable, sizes_m: Array) -> list[Array]:

@@ -65,8 +65,8 @@ def door() -> list[Solid]:
     width, height, paint = 0.82, 2.02, plaster((228, 226, 218))
     parts = [
         box((0, 0.011, 0), (width, 0.022, height), paint),
-        *(box((side * (width / 2 + 0.04), 0.022, 0), (0.07, 0.044, height + 0.005), TRIM) for side in (-1, 1)),
-        box((0, 0.022, height + 0.005), (width + 0.15, 0.044, 0.07), TRIM),
+        *(box((side * (width / 2 + 0.035), 0.022, 0), (0.07, 0.044, height), TRIM) for side in (-1, 1)),
+        box((0, 0.022, height), (width + 0.14, 0.044, 0.07), TRIM),
         ellipsoid((0.35, 0.05, 0.98), (0.06, 0.06, 0.06), plain(BRASS)),
     ]
     for centre, panel_height in ((0.53, 0.62), (1.47, 0.76)):

@@ -1,13 +1,16 @@
 """Large things, in metres. Each is centred on x = 0, has its back at y = 0, and faces +y."""
 
+import math
+
 import numpy as np
 
 from splat_slam.datasets.room import artwork, ornaments
-from splat_slam.datasets.room.materials import Color, Material, fabric, pick, plain, striped, wood
+from splat_slam.datasets.room.materials import Color, Material, fabric, pick, plain, plaster, striped, wood
 from splat_slam.datasets.room.palette import ACCENTS, BRASS, CREAM, WHITE
 from splat_slam.datasets.room.solids import Solid, box, cylinder, placed, pose
 
 SIDES = (-1, 1)
+DISTINCT_COLORS = 70
 
 
 def _legs(width: float, depth: float, height: float, material: Material) -> list[Solid]:
@@ -32,8 +35,9 @@ def sofa(seats: int, cover: Color, timber: Color, rng: np.random.Generator) -> l
     for x in (seat * (np.arange(seats) - (seats - 1) / 2)).tolist():
         parts.append(box((x, 0.52, 0.29), (seat, 0.72, 0.15), cloth, 0.05))
         parts += placed([box((0, 0, 0), (seat, 0.17, 0.43), cloth, 0.07)], pose((x, 0.27, 0.42), tilt=0.2))
-    covers = (fabric(pick(ACCENTS, rng)), striped(CREAM, pick(ACCENTS, rng), 0.07))
-    for side, material in zip(SIDES[:seats], covers[::-1]):
+    accents = tuple(accent for accent in ACCENTS if math.dist(accent, cover) > DISTINCT_COLORS)
+    covers = (striped(CREAM, pick(accents, rng), 0.07), fabric(pick(accents, rng)))
+    for side, material in zip(SIDES[:seats], covers):
         x, turn = side * (inner / 2 - 0.27), side * rng.uniform(0.1, 0.4)
         cushion = box((0, 0, 0), (0.42, 0.13, 0.38), material, 0.064)
         parts += placed([cushion], pose((x, 0.48, 0.43), turn, 0.4, rng.uniform(-0.08, 0.08)))
@@ -75,7 +79,7 @@ def chair(cover: Color, timber: Color) -> list[Solid]:
 
 
 def sideboard(timber: Color, rng: np.random.Generator) -> list[Solid]:
-    width, depth, height, front = 1.35, 0.4, 0.72, fabric(pick((CREAM, WHITE), rng))
+    width, depth, height, front = 1.35, 0.4, 0.72, plaster(pick((CREAM, WHITE), rng))
     parts = [*_legs(width, depth, 0.18, wood(timber)), box((0, depth / 2, 0.18), (width, depth, 0.54), wood(timber))]
     for x in (-0.435, 0.0, 0.435):
         for z in (0.21, 0.455):
@@ -108,6 +112,6 @@ def _shelf_contents(width: float, rng: np.random.Generator) -> list[Solid]:
     """A row of books at one end, and something else at the other."""
     side, length = rng.choice(SIDES), rng.uniform(0.28, 0.42)
     books = placed(ornaments.book_row(length, rng), pose((-width / 2 if side < 0 else width / 2 - length, 0, 0)))
-    basket = [box((0, 0, 0), (0.24, 0.2, 0.17), striped(CREAM, (186, 156, 112), 0.04), 0.012)]
+    basket = [box((0, 0, 0), (0.24, 0.2, 0.17), striped((206, 176, 128), (176, 142, 98), 0.04), 0.012)]
     others = (ornaments.vase(rng.uniform(0.16, 0.26), rng), ornaments.book_stack(3, rng), basket)
     return books + placed(others[rng.integers(len(others))], pose((-side * (width / 2 - 0.15), 0, 0)))

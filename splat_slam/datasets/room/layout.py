@@ -13,7 +13,7 @@ from splat_slam.datasets.room.solids import Solid, box, placed
 
 SIZE_M = (5.2, 4.2, 2.6)
 LAMP_HEIGHT_M = 1.6
-DAYLIGHT, CEILING_LIGHT, LAMPLIGHT = (1.25, 1.32, 1.42), (1.25, 1.17, 1.02), (0.26, 0.18, 0.09)
+DAYLIGHT, CEILING_LIGHT, LAMPLIGHT = (2.3, 2.4, 2.5), (1.75, 1.63, 1.42), (0.34, 0.23, 0.11)
 
 
 def furnish(rng: np.random.Generator) -> Scene:
@@ -29,10 +29,10 @@ def furnish(rng: np.random.Generator) -> Scene:
         *placed(ornaments.lamp(LAMP_HEIGHT_M, 0.21), T_world_lamp),
     )
     lamp_x, lamp_y = T_world_lamp[:2, 3]
-    window_x, window_y = on_wall(SIZE_M, WEST, window_at, 0.25)[:2, 3]
+    window_x, window_y = on_wall(SIZE_M, WEST, window_at, 0.1)[:2, 3]
     lights = (
         Light((window_x, window_y, building.WINDOW_CENTRE_M), (0.0, *building.WINDOW_SIZE_M), DAYLIGHT, 20),
-        Light((0.2, 0.0, SIZE_M[2] - 0.35), (0.9, 0.9, 0.0), CEILING_LIGHT, 12),
+        Light((0.2, 0.0, SIZE_M[2] - 0.35), (0.6, 0.6, 0.0), CEILING_LIGHT, 12),
         Light((lamp_x, lamp_y, LAMP_HEIGHT_M + 0.06), (0.15, 0.15, 0.0), LAMPLIGHT, 3),
         Light((lamp_x, lamp_y, LAMP_HEIGHT_M - 0.34), (0.25, 0.25, 0.0), LAMPLIGHT, 3),
     )

@@ -10,11 +10,11 @@ from splat_slam.datasets.room.raycast import NO_SOLID, cast
 from splat_slam.datasets.room.scene import Light
 from splat_slam.datasets.room.solids import SolidTable
 
-AMBIENT = np.array([0.60, 0.57, 0.53], np.float32)
+AMBIENT = np.array([0.56, 0.55, 0.53], np.float32)
 AMBIENT_DIRECTIONS = 64
 OCCLUSION_REACH_M = 0.7
-OCCLUDED_SHARE = 0.12  # an occluder reflects some light itself
-UPWARD_GAIN = 0.15  # more of the ambient light comes from above
+OCCLUDED_SHARE = 0.2  # an occluder reflects some light itself
+OCCLUSION_CONTRAST = 1.7  # corners face surfaces that are dim themselves
 LIFT_M = 0.002  # keeps a surface from shadowing itself
 SOFTENING_M2 = 0.35  # bounds the light next to a source
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
@@ -25,7 +25,7 @@ def illuminate(solids: SolidTable, lights: Sequence[Light], samples: Array) -> A
     """The linear RGB light [N, 3] on float32 samples [6, N] (point, normal)."""
     normals = samples[3:]
     points = samples[:3] + LIFT_M * normals
-    light = np.outer(_openness(solids, points, normals) * (1 + UPWARD_GAIN * normals[2]), AMBIENT)
+    light = np.outer(_openness(solids, points, normals), AMBIENT)
     for source in lights:
         light += np.outer(_direct(solids, source, points, normals), source.power)
     return light
@@ -41,7 +41,7 @@ def _openness(solids: SolidTable, points: Array, normals: Array) -> Array:
         rays[:3], rays[3:] = points.take(facing, axis=1), OCCLUSION_REACH_M * direction[:, None]
         clear[facing] += cosines[facing] * cast(solids, rays, 1.0)[0]
         total += cosines.clip(0)
-    return OCCLUDED_SHARE + (1 - OCCLUDED_SHARE) * clear / total
+    return OCCLUDED_SHARE + (1 - OCCLUDED_SHARE) * (clear / total) ** OCCLUSION_CONTRAST
 
 
 def _direct(solids: SolidTable, source: Light, points: Array, normals: Array) -> Array:

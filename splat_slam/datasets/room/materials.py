@@ -63,13 +63,23 @@ def pick(colors: tuple[Color, ...], rng: np.random.Generator) -> Color:
     return colors[rng.integers(len(colors))]
 
 
-def plain(color: Color, glow: float = 0.0) -> Material:
-    return Material(lambda canvas: canvas.filled(color), COARSE_TEXEL_M, glow)
+def plain(color: Color) -> Material:
+    return Material(lambda canvas: canvas.filled(color), COARSE_TEXEL_M)
+
+
+def lampshade(color: Color) -> Material:
+    """Brightest at the height of the bulb."""
+
+    def paint(canvas: Canvas) -> Array:
+        y = canvas.coordinates_m()[1]
+        return tinted(1.02 - 0.14 * (y / y.max()) ** 2 + 0.008 * canvas.noise(0.012, 0.1), color)
+
+    return Material(paint, glow=0.7)
 
 
 def plaster(color: Color) -> Material:
     def paint(canvas: Canvas) -> Array:
-        return tinted(1 + 0.011 * canvas.noise(0.3, 0.3) + 0.008 * canvas.noise(0.05, 0.07), color)
+        return tinted(1 + 0.008 * canvas.noise(0.3, 0.3) + 0.008 * canvas.noise(0.05, 0.07), color)
 
     return Material(paint, COARSE_TEXEL_M)
 

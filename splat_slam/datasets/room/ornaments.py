@@ -5,14 +5,13 @@ import math
 import numpy as np
 
 from splat_slam.datasets.room.artwork import book_cover
-from splat_slam.datasets.room.materials import Color, Material, fabric, pick, plain, plaster, wood
+from splat_slam.datasets.room.materials import Color, Material, fabric, lampshade, pick, plain, plaster, wood
 from splat_slam.datasets.room.palette import ACCENTS, BOOKS, BRASS, CHARCOAL, CREAM, MUSTARD, TERRACOTTA, WHITE
 from splat_slam.datasets.room.solids import Solid, box, cylinder, ellipsoid, placed, pose
 
 LEAVES = ((66, 112, 62), (84, 132, 70), (54, 98, 60), (104, 144, 78))
 SOIL = (62, 46, 36)
 LEAF_TURN = math.radians(137.5)
-SHADE = plain((255, 232, 186), glow=0.8)
 
 
 def frame(width: float, height: float, bar: float, depth: float, material: Material) -> list[Solid]:
@@ -98,7 +97,9 @@ def lamp(height: float, shade_radius: float) -> list[Solid]:
     return [
         cylinder((0, 0, 0), (0.65 * shade_radius, 0.6 * shade_radius), 0.025, metal),
         cylinder((0, 0, 0), (0.012, 0.012), height - shade_height, metal),
-        cylinder((0, 0, height - shade_height), (shade_radius, 0.7 * shade_radius), shade_height, SHADE),
+        cylinder(
+            (0, 0, height - shade_height), (shade_radius, 0.7 * shade_radius), shade_height, lampshade((255, 232, 186))
+        ),
     ]
 
 

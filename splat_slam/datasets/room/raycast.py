@@ -5,6 +5,7 @@ the others in one loop that the compiler vectorises. Only the rays that enter a 
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from splat_slam.kernels.compiler import helper, kernel
 PACKET_SIZE = 256
 NO_SOLID = -1
 MISS = np.float32(1e30)
-TINY = np.float32(1e-12)
+# Plain Python numbers would turn the float32 loops into float64 ones.
+ONE: Any = np.float32(1)
+TINY: Any = np.float32(1e-12)
 TOUCH_M = 1e-6
 MAX_NEWTON_STEPS = 24
 
@@ -52,7 +55,7 @@ def _unrotate(T: Array, x: float, y: float, z: float) -> Triple:
 @helper
 def _slab(origin: float, direction: float, half_width: float) -> tuple[float, float]:
     """The range of t in which |origin + t direction| ≤ half_width."""
-    slowness = np.float32(1) / _larger(abs(direction), TINY)
+    slowness = ONE / _larger(abs(direction), TINY)
     ahead = origin if direction < 0 else -origin
     return (ahead - half_width) * slowness, (ahead + half_width) * slowness
 
