@@ -1,0 +1,58 @@
+"""Every setting, declared once. `--set`, config files and the reference page all derive from these classes."""
+
+from pydantic import Field, model_validator
+
+from splat_slam.config.scene import SceneSettings
+from splat_slam.config.section import Section
+
+
+class InputSettings(Section):
+    depth_units_per_m: float | None = Field(
+        None,
+        gt=0,
+        description="Depth image values in a metre. Unset: `depth_units_per_m` in camera.yaml, or else 5000 for the "
+        "TUM layout and 1000 for plain folders.",
+    )
+    max_pair_gap_s: float = Field(0.02, gt=0, le=0.1, description="Colour pairs only with depth closer in time than this.")
+    rate_hz: float = Field(30.0, gt=0, le=1000, description="Frame rate of folders whose file names are not times.")
+
+
+class SensorSettings(Section):
+    min_depth_m: float = Field(0.1, ge=0.05, description="Nearer depth readings are ignored.")
+    max_depth_m: float = Field(8.0, gt=0, description="Farther depth readings are ignored.")
+    readout_s: float | None = Field(
+        None,
+        ge=-0.1,
+        le=0.1,
+        description="Rolling shutter: time from the first row to the last, or 0 for a global shutter. Unset: estimated.",
+    )
+
+    @model_validator(mode="after")
+    def _range_is_not_empty(self) -> "SensorSettings":
+        if self.min_depth_m >= self.max_depth_m:
+            raise ValueError("min_depth_m must be less than max_depth_m")
+        return self
+
+
+class TrackingSettings(Section):
+    pixels: int = Field(76_800, ge=2_000, le=4_000_000, description="Images are reduced to about this many pixels.")
+    keyframe_spacing: float = Field(
+        0.1, gt=0, le=0.5, description="How far the view moves between keyframes: radians, plus distance over depth."
+    )
+    min_inlier_share: float = Field(0.5, ge=0, le=1, description="A frame is lost when less of it agrees with the map.")
+
+
+class MappingSettings(Section):
+    pixels: int = Field(76_800, ge=2_000, le=4_000_000, description="About how many pixels an optimisation step draws.")
+    frames_per_update: int = Field(6, ge=1, le=100, description="Frames between the map updates that the tracker gets.")
+    steps_per_update: int = Field(4, ge=0, le=10_000, description="Optimisation steps in each; more is sharper and slower.")
+    final_steps: int = Field(20, ge=0, le=1_000_000, description="Optimisation steps after the last frame.")
+
+
+class Settings(Section):
+    threads: int | None = Field(None, ge=1, le=256, description="Threads for the CPU kernels. Unset: one a core, up to 8.")
+    input: InputSettings = InputSettings()
+    sensor: SensorSettings = SensorSettings()
+    tracking: TrackingSettings = TrackingSettings()
+    mapping: MappingSettings = MappingSettings()
+    scene: SceneSettings = SceneSettings()

@@ -1,0 +1,68 @@
+"""Views of the map."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from splat_slam.arrays import Array, Pose
+from splat_slam.geometry.camera import Camera, Pinhole
+from splat_slam.geometry.pose import invert
+from splat_slam.kernels.workers import SERIAL, Workers
+from splat_slam.map.replica import Replica
+from splat_slam.splats.conventions import FILTER_PX2
+from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE
+from splat_slam.splats.draw import draw
+
+SURFACE_ALPHA = 0.5
+"""A pixel with less opacity has no depth."""
+FADE_ALPHA = 0.05
+"""A pixel with less opacity fades to black. Above it, colour does not depend on opacity."""
+
+
+@dataclass(frozen=True)
+class View:
+    color: Array
+    """uint8 [H, W, 3], RGB; black where nothing is mapped."""
+    depth_m: Array
+    """float32 [H, W], along z; NaN where nothing is mapped."""
+    opacity: Array
+    """float32 [H, W]"""
+
+
+class Renderer:
+    def __init__(self, replica: Replica, device: str = "cpu", workers: Workers = SERIAL) -> None:
+        self._replica, self._device, self._workers = replica, device, workers
+
+    def planes(self, T_world_camera: Pose, camera: Pinhole, stride: int = 1) -> Array:
+        """As `Raster.image` describes them. `stride` says that `camera` takes every so many pixels of a larger one."""
+        T_camera_world = invert(T_world_camera)
+        parameters = self._replica.in_view(T_camera_world, camera)
+        return draw(parameters, T_camera_world, camera, FILTER_PX2 / stride**2, self._device, self._workers)
+
+    def view(self, T_world_camera: Pose, camera: Camera) -> View:
+        """The map through the camera's lens."""
+        pinhole, lookup = _lens(camera)
+        planes = self.planes(T_world_camera, pinhole)
+        opacity, weighted = planes[ALPHA_PLANE], planes[DEPTH_PLANE]
+        brightness = 255 / np.maximum(opacity, FADE_ALPHA)
+        color = cv2.merge([cv2.multiply(plane, brightness, dtype=cv2.CV_8U) for plane in planes[:DEPTH_PLANE]])
+        depth_m = np.full_like(opacity, np.nan)
+        np.divide(opacity, weighted, out=depth_m, where=(opacity > SURFACE_ALPHA) & (weighted > 0))
+        if lookup is None:
+            return View(color, depth_m, opacity)
+        return View(
+            cv2.remap(color, lookup, None, cv2.INTER_LINEAR),
+            cv2.remap(depth_m, lookup, None, cv2.INTER_NEAREST, borderValue=np.nan),
+            cv2.remap(opacity, lookup, None, cv2.INTER_NEAREST),
+        )
+
+
+@lru_cache(maxsize=4)
+def _lens(camera: Camera) -> tuple[Pinhole, Array | None]:
+    """An ideal camera to draw with, and where each real pixel lies in its image."""
+    pinhole = camera.covering_pinhole()
+    if camera.is_ideal:
+        return pinhole, None
+    return pinhole, pinhole.project(camera.rays(camera.pinhole.pixels())).astype(np.float32)

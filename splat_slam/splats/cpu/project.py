@@ -1,0 +1,271 @@
+"""EWA projection of Gaussians into splats, and its gradient, sixteen Gaussians at a time.
+
+Parameters arrive as rows: means [3, N], quats [4, N] and so on. `lens` is (fx, fy, cx, cy, width, height, filter).
+
+Let row X hold the camera-x components of a Gaussian's three scaled axes, and Y and Z likewise. The axes reach
+U = fx / z · (X - x / z · Z) pixels along u, and V along v, so the splat's covariance is [U·U, U·V; U·V, V·V]. Along a
+pixel's ray the Gaussian is densest at z + (U·Z, V·Z) · conic · offset, which for a flat one is its own plane.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from splat_slam.arrays import Array
+from splat_slam.kernels.compiler import helper, kernel
+from splat_slam.kernels.lanes import (
+    BLOCK_SIDE,
+    WIDTH,
+    Lanes,
+    absolute,
+    align_stack,
+    any_lane,
+    floor,
+    load,
+    maximum,
+    minimum,
+    spread,
+    sqrt,
+    store,
+    totals,
+    transpose,
+    where,
+)
+from splat_slam.kernels.maths import (
+    Matrix,
+    Vector,
+    add,
+    add_scaled,
+    apply,
+    apply_transposed,
+    clamp,
+    cross,
+    dot,
+    log2_upper_bound,
+    multiply,
+    read_row,
+    read_vector,
+    rotation_of,
+    scale,
+    translation_of,
+    write_row,
+    write_vector,
+)
+from splat_slam.splats.conventions import JACOBIAN_MARGIN, MIN_ALPHA, NEAR_M
+from splat_slam.splats.cpu.layout import BLUE, GREEN, OPACITY, RED
+
+PART_SIZE = 1024 * WIDTH
+LN_2 = math.log(2)
+
+
+class Projection(NamedTuple):
+    mean: Vector
+    size: Vector
+    quat_w: Lanes
+    quat_xyz: Vector
+    quat_norm2: Lanes
+    axes: Matrix
+    """The Gaussian's unit axes in the world, one in each row."""
+    centre: Vector
+    inverse_z: Lanes
+    slope_x: Lanes
+    """x / z, clamped to where the projection is linearised."""
+    slope_y: Lanes
+    U: Vector
+    V: Vector
+    Z: Vector
+    variance_u: Lanes
+    variance_v: Lanes
+    conic: Vector
+    depth_gain: tuple[Lanes, Lanes]
+    """Metres of depth for each pixel of offset, along u and v."""
+
+
+@helper
+def _axes(w: Lanes, xyz: Vector, norm2: Lanes) -> Matrix:
+    x, y, z = xyz
+    k = 2.0 / norm2
+    return (
+        (1.0 - k * (y * y + z * z), k * (x * y + w * z), k * (x * z - w * y)),
+        (k * (x * y - w * z), 1.0 - k * (x * x + z * z), k * (y * z + w * x)),
+        (k * (x * z + w * y), k * (y * z - w * x), 1.0 - k * (x * x + y * y)),
+    )
+
+
+@helper
+def _clamp_slope(slope: Lanes, focal: float, centre: float, side: float) -> Lanes:
+    margin = JACOBIAN_MARGIN * side
+    return clamp(slope, (-0.5 - margin - centre) / focal, (side - 0.5 + margin - centre) / focal)
+
+
+@helper
+def _times_conic(conic: Vector, a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
+    return conic[0] * a + conic[1] * b, conic[1] * a + conic[2] * b
+
+
+@helper
+def _project(means: Array, quats: Array, scales: Array, at: int, T: Array, lens: Array) -> Projection:
+    fx, fy, cx, cy, width, height, filter_px2 = lens[0], lens[1], lens[2], lens[3], lens[4], lens[5], lens[6]
+    mean, size = read_vector(means, 0, at), read_vector(scales, 0, at)
+    w, xyz = read_row(quats, 0, at), read_vector(quats, 1, at)
+    norm2 = w * w + dot(xyz, xyz)
+    axes, R = _axes(w, xyz, norm2), rotation_of(T)
+
+    centre = add(apply(R, mean), translation_of(T))
+    inverse_z = 1.0 / centre[2]
+    slope_x = _clamp_slope(centre[0] * inverse_z, fx, cx, width)
+    slope_y = _clamp_slope(centre[1] * inverse_z, fy, cy, height)
+    Z = multiply(size, apply(axes, R[2]))
+    U = scale(add_scaled(multiply(size, apply(axes, R[0])), Z, 0.0 - slope_x), inverse_z * fx)
+    V = scale(add_scaled(multiply(size, apply(axes, R[1])), Z, 0.0 - slope_y), inverse_z * fy)
+
+    uu, vv, area = dot(U, U) + filter_px2, dot(V, V) + filter_px2, cross(U, V)
+    determinant = dot(area, area) + filter_px2 * (uu + vv - filter_px2)  # uu vv - uv², without the cancellation
+    conic = scale((vv, 0.0 - dot(U, V), uu), 1.0 / determinant)
+    gain = _times_conic(conic, dot(U, Z), dot(V, Z))
+    return Projection(mean, size, w, xyz, norm2, axes, centre, inverse_z, slope_x, slope_y, U, V, Z, uu, vv, conic, gain)
+
+
+@helper
+def _block_range(centre: Lanes, radius: Lanes, side: float) -> tuple[Lanes, Lanes, Lanes]:
+    """The first and last block with a pixel inside the radius, and whether there is any."""
+    first, last = maximum(0.0 - floor(radius - centre), 0.0), minimum(floor(centre + radius), side - 1)
+    is_finite = absolute(centre) + radius < math.inf
+    return floor(first * (1 / BLOCK_SIDE)), floor(last * (1 / BLOCK_SIDE)), (first <= last) & is_finite
+
+
+@kernel
+def project(
+    first: int,
+    end: int,
+    means: Array,
+    quats: Array,
+    scales: Array,
+    opacities: Array,
+    colors: Array,
+    T: Array,
+    lens: Array,
+    splats: Array,
+    depths: Array,
+) -> None:
+    """Fills splats [N, 16] and depths [N], both padded to whole lanes. A depth of 0 marks a Gaussian out of view."""
+    align_stack()
+    for at in range(first, end, WIDTH):
+        p, opacity = _project(means, quats, scales, at, T, lens), read_row(opacities, 0, at)
+        u, v = p.centre[0] * p.inverse_z * lens[0] + lens[2], p.centre[1] * p.inverse_z * lens[1] + lens[3]
+        reach2 = (2 * LN_2) * log2_upper_bound(opacity * (1 / MIN_ALPHA))  # in variances, where alpha gives out
+        left, right, in_columns = _block_range(u, sqrt(reach2 * p.variance_u), lens[4])
+        top, bottom, in_rows = _block_range(v, sqrt(reach2 * p.variance_v), lens[5])
+        visible = in_columns & in_rows & (p.centre[2] >= NEAR_M) & (opacity >= MIN_ALPHA) & (p.conic[0] > 0.0)
+        store(depths, at, where(visible, p.centre[2], 0.0))
+        if any_lane(visible):
+            per_metre = 0.0 - p.inverse_z * p.inverse_z
+            surface = p.inverse_z, per_metre * p.depth_gain[0], per_metre * p.depth_gain[1]
+            rows = transpose((u, v, *p.conic, opacity, *surface, *read_vector(colors, 0, at), left, right, top, bottom))
+            for number in range(WIDTH):
+                store(splats, (at + number) * WIDTH, rows[number])
+
+
+@helper
+def _sum_entries(entry_gradients: Array, first_entry: Array, at: int, scratch: Array) -> tuple[Lanes, ...]:
+    """The gradient of each field of sixteen splats, summed over the tiles that they touch."""
+    for number in range(WIDTH):
+        total = spread(0.0)
+        for entry in range(first_entry[at + number], first_entry[at + number + 1]):
+            total += load(entry_gradients, entry * WIDTH)
+        store(scratch, number * WIDTH, total)
+    return transpose(_four_rows(scratch, 0) + _four_rows(scratch, 4) + _four_rows(scratch, 8) + _four_rows(scratch, 12))
+
+
+@helper
+def _four_rows(rows: Array, first: int) -> tuple[Lanes, ...]:
+    at = first * WIDTH
+    return load(rows, at), load(rows, at + WIDTH), load(rows, at + 2 * WIDTH), load(rows, at + 3 * WIDTH)
+
+
+@helper
+def _camera_gradients(p: Projection, d: tuple[Lanes, ...], lens: Array) -> tuple[Vector, Matrix]:
+    """From the gradient of a splat to those of the centre and of the rows X, Y and Z."""
+    d_u, d_v, d_conic_uu, d_conic_uv, d_conic_vv, _, d_inverse_z, d_slope_u, d_slope_v = d[:9]
+    (gain_u, gain_v), iz = p.depth_gain, p.inverse_z
+
+    # slope = -gain / z² and gain = conic · (U·Z, V·Z)
+    d_inverse_z -= 2.0 * iz * (d_slope_u * gain_u + d_slope_v * gain_v)
+    d_uz, d_vz = _times_conic(p.conic, (0.0 - iz * iz) * d_slope_u, (0.0 - iz * iz) * d_slope_v)
+    # conic = covariance⁻¹, so d_covariance = -conic · d_conic · conic, and the gain adds -d_(uz, vz) · gainᵀ
+    a, b = _times_conic(p.conic, d_conic_uu, 0.5 * d_conic_uv)
+    c, e = _times_conic(p.conic, 0.5 * d_conic_uv, d_conic_vv)
+    (uu, uv), (_, vv) = _times_conic(p.conic, a, c), _times_conic(p.conic, b, e)
+    d_uu, d_vv = -2.0 * (uu + d_uz * gain_u), -2.0 * (vv + d_vz * gain_v)
+    d_uv = -2.0 * uv - d_uz * gain_v - d_vz * gain_u
+    d_U = add_scaled(add_scaled(scale(p.U, d_uu), p.V, d_uv), p.Z, d_uz)
+    d_V = add_scaled(add_scaled(scale(p.U, d_uv), p.V, d_vv), p.Z, d_vz)
+
+    d_X, d_Y = scale(d_U, iz * lens[0]), scale(d_V, iz * lens[1])
+    d_Z = add(apply_transposed((p.U, p.V, d_X), (d_uz, d_vz, 0.0 - p.slope_x)), scale(d_Y, 0.0 - p.slope_y))
+    x, y, z = p.centre
+    d_slope_x = d_u * lens[0] - where(absolute(x * iz - p.slope_x) < 1e-6, dot(d_X, p.Z), 0.0)
+    d_slope_y = d_v * lens[1] - where(absolute(y * iz - p.slope_y) < 1e-6, dot(d_Y, p.Z), 0.0)
+    d_inverse_z += (dot(d_U, p.U) + dot(d_V, p.V)) * z + d_slope_x * x + d_slope_y * y
+    return (d_slope_x * iz, d_slope_y * iz, 0.0 - d_inverse_z * iz * iz), (d_X, d_Y, d_Z)
+
+
+@helper
+def _only(visible: Lanes, a: Vector) -> Vector:
+    return where(visible, a[0], 0.0), where(visible, a[1], 0.0), where(visible, a[2], 0.0)
+
+
+@kernel
+def project_backward(
+    first: int,
+    end: int,
+    means: Array,
+    quats: Array,
+    scales: Array,
+    T: Array,
+    lens: Array,
+    depths: Array,
+    first_entry: Array,
+    entry_gradients: Array,
+    gradients: Array,
+    pose_gradients: Array,
+) -> None:
+    """Fills gradients [14, N] in the order of `project`'s parameters, and a row of pose_gradients [parts, 16]."""
+    align_stack()
+    R, d_pose = rotation_of(T), spread(0.0)
+    scratch = np.empty(WIDTH * WIDTH, np.float32)
+    for at in range(first, end, WIDTH):
+        visible = load(depths, at) > 0.0
+        if not any_lane(visible):
+            for row in range(len(gradients)):
+                write_row(gradients, row, at, spread(0.0))
+            continue
+        p, d_splat = _project(means, quats, scales, at, T, lens), _sum_entries(entry_gradients, first_entry, at, scratch)
+        d_centre, d_rows = _camera_gradients(p, d_splat, lens)
+        # The gradient of each scaled axis, in the world.
+        d_a = apply_transposed(R, (d_rows[0][0], d_rows[1][0], d_rows[2][0]))
+        d_b = apply_transposed(R, (d_rows[0][1], d_rows[1][1], d_rows[2][1]))
+        d_c = apply_transposed(R, (d_rows[0][2], d_rows[1][2], d_rows[2][2]))
+        a, b, c = p.axes
+        # Turning by a small ω changes the loss by ω · torque, and the quaternion by (0, ω / 2) ⊗ q.
+        torque = apply_transposed((cross(a, d_a), cross(b, d_b), cross(c, d_c)), scale(p.size, 2.0 / p.quat_norm2))
+
+        write_vector(gradients, 0, at, _only(visible, apply_transposed(R, d_centre)))
+        write_row(gradients, 3, at, where(visible, 0.0 - dot(torque, p.quat_xyz), 0.0))
+        write_vector(gradients, 4, at, _only(visible, add_scaled(cross(torque, p.quat_xyz), torque, p.quat_w)))
+        write_vector(gradients, 7, at, _only(visible, (dot(a, d_a), dot(b, d_b), dot(c, d_c))))
+        write_row(gradients, 10, at, d_splat[OPACITY])
+        write_vector(gradients, 11, at, (d_splat[RED], d_splat[GREEN], d_splat[BLUE]))
+        d_pose += totals(
+            _pose_row(p, visible, d_centre[0], d_rows[0])
+            + _pose_row(p, visible, d_centre[1], d_rows[1])
+            + _pose_row(p, visible, d_centre[2], d_rows[2])
+        )
+    store(pose_gradients, first // PART_SIZE * WIDTH, d_pose)
+
+
+@helper
+def _pose_row(p: Projection, visible: Lanes, d_centre: Lanes, d_row: Vector) -> tuple[Lanes, ...]:
+    d_rotation = add_scaled(apply_transposed(p.axes, multiply(d_row, p.size)), p.mean, d_centre)
+    return (*_only(visible, d_rotation), where(visible, d_centre, 0.0))

@@ -1,0 +1,95 @@
+"""The differentiable rasteriser: one function, with a back end for each device."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from splat_slam.arrays import Array
+from splat_slam.geometry.camera import Pinhole
+from splat_slam.kernels.workers import SERIAL, Workers
+from splat_slam.splats import harmonics
+from splat_slam.splats.conventions import FILTER_PX2
+from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE
+from splat_slam.splats.cpu.raster import Parameters, Raster
+from splat_slam.splats.cuda import rasterize_with_gsplat
+
+
+class Rendering(NamedTuple):
+    """Sums over each pixel's splats, weighted by their share of its light. Divide by alpha for a mean."""
+
+    channels: Tensor
+    """[C, H, W]: the colours, then the features."""
+    inverse_depth: Tensor
+    """[H, W], in 1/m: where the pixel's ray passes the densest part of each Gaussian."""
+    alpha: Tensor
+    """[H, W]"""
+
+
+def rasterize(
+    means: Tensor,
+    quats: Tensor,
+    scales: Tensor,
+    opacities: Tensor,
+    colors: Tensor,
+    T_camera_world: Tensor,
+    camera: Pinhole,
+    *,
+    sh_degree: int | None = None,
+    features: Tensor | None = None,
+    filter_px2: float = FILTER_PX2,
+    workers: Workers = SERIAL,
+) -> Rendering:
+    """Draws Gaussians as gsplat does, on their device, with a gradient for every tensor.
+
+    Args:
+        means: [N, 3]
+        quats: [N, 4], wxyz, of any length.
+        scales: [N, 3], standard deviations.
+        opacities: [N], from 0 to 1.
+        colors: [N, C], or spherical harmonics [N, K, 3] when `sh_degree` is given.
+        T_camera_world: [4, 4]
+        camera: with ROS's pixel centres; the half pixel that gsplat expects is added here.
+        features: [N, F], blended like colours.
+        filter_px2: the variance added to every splat.
+        workers: threads for the CPU back end.
+    """
+    if sh_degree is not None:
+        colors = harmonics.shade(colors, means - torch.linalg.inv(T_camera_world)[:3, 3], sh_degree)
+    channels = colors if features is None else torch.cat([colors, features], dim=1)
+    if means.is_cuda:
+        images = rasterize_with_gsplat(means, quats, scales, opacities, channels, T_camera_world, camera, filter_px2)
+        return Rendering(*images)
+
+    # The CPU kernels blend three channels at a time.
+    geometry, view = (means.T, quats.T, scales.T, opacities[None]), (T_camera_world, camera, filter_px2, workers)
+    count = channels.shape[1]
+    rows = torch.nn.functional.pad(channels.T, (0, 0, 0, -count % 3)) if count % 3 else channels.T
+    if len(rows) == count == 3:
+        return Rendering(*_CpuRasterize.apply(*geometry, rows, *view))
+    passes = [Rendering(*_CpuRasterize.apply(*geometry, triple, *view)) for triple in rows.split(3)]
+    return passes[0]._replace(channels=torch.cat([each.channels for each in passes])[:count])
+
+
+def to_numpy(tensor: Tensor) -> Array:
+    """The one crossing from torch to numpy. On the CPU the two share their memory."""
+    return tensor.detach().cpu().numpy()
+
+
+class _CpuRasterize(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, *arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
+        *rows, T_camera_world, camera, filter_px2, workers = arguments
+        parameters = Parameters(*map(to_numpy, rows))
+        context.raster = Raster(parameters, to_numpy(T_camera_world), camera, filter_px2, workers)
+        image = context.raster.image
+        planes = tuple(map(torch.from_numpy, (image[:DEPTH_PLANE], image[DEPTH_PLANE], image[ALPHA_PLANE])))
+        context.save_for_backward(*rows, *planes)  # the raster shares their memory, so torch must watch for edits
+        return planes  # type: ignore[return-value]
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, d_color: Tensor, d_depth: Tensor, d_alpha: Tensor) -> tuple[Tensor | None, ...]:
+        _ = context.saved_tensors  # raises if one was edited in place
+        d_rows, d_pose = context.raster.backward(to_numpy(torch.cat([d_color, d_depth[None], d_alpha[None]])))
+        return *map(torch.from_numpy, (*d_rows, d_pose)), None, None, None

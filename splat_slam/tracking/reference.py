@@ -1,0 +1,87 @@
+"""What frames are aligned to: points of the map, rendered once from the newest keyframe."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import scipy.linalg
+
+from splat_slam.arrays import Array
+from splat_slam.kernels.compiler import kernel
+from splat_slam.sensor.rectify import IdealImage
+from splat_slam.sensor.surface import NEIGHBOURS, Surface, depth_tolerance
+from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE
+from splat_slam.tracking.pyramid import LUMA, intensity_levels, intensity_of
+
+POINT, NORMAL, INTENSITY, IS_TEXTURED = 0, 3, 6, 7  # rows of a level's points
+CELL_SIDES = (3, 3, 2, 1)  # each level keeps one pixel from a square of this side
+SOLID_ALPHA = 0.9
+MIN_GRADIENT = 0.006  # less is sensor noise, which would make a blank wall seem to hold the pose
+NORMAL_NOISE = 0.01  # variance, in rad²
+
+
+@dataclass(frozen=True)
+class Reference:
+    levels: list[Array]
+    """float32 [8, N] for each level, in the keyframe's frame and at its exposure."""
+    shape_sees: Array
+    """A 6x6 projection that removes from a twist every direction along which the surface slides in itself."""
+    mapped_share: float
+    """How much of it came from the map, and not from the keyframe."""
+
+
+def build_reference(planes: Array, keyframe: IdealImage) -> Reference:
+    """From a render of the map. Where that is empty or shows another surface, the keyframe fills in."""
+    alpha, measured, intensity = planes[ALPHA_PLANE], keyframe.inverse_depth, intensity_of(keyframe.color)
+    per_alpha = 1 / np.maximum(alpha, 1e-3)
+    rendered_depth = planes[DEPTH_PLANE] * per_alpha
+    rendered = (LUMA[0] * planes[0] + LUMA[1] * planes[1] + LUMA[2] * planes[2]) * per_alpha
+    agrees = np.abs(rendered_depth - measured) < depth_tolerance(measured)
+    is_mapped = (alpha > SOLID_ALPHA) & (agrees | (measured == 0)) & (keyframe.inside > 0)
+    mask = is_mapped.view(np.uint8)
+    gain = cv2.mean(intensity, mask)[0] / max(cv2.mean(rendered, mask)[0], 1e-3)
+
+    surface = Surface(np.where(is_mapped, rendered_depth, measured), keyframe.camera)
+    on_seam = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, NEIGHBOURS)
+    levels = []
+    for level, image in enumerate(intensity_levels(np.where(is_mapped, gain * rendered, intensity))):
+        usable = surface.is_smooth if level else surface.is_smooth & (on_seam == 0)
+        pixels, values = _steepest_pixels(image, usable, 1 << level, CELL_SIDES[level])
+        levels.append(np.concatenate([*surface.at(pixels), values]))
+    mapped_share = np.count_nonzero(is_mapped & surface.is_smooth) / max(1, np.count_nonzero(surface.is_smooth))
+    return Reference(levels, _seen_by_shape(levels[2]), mapped_share)
+
+
+@kernel
+def _steepest_pixels(image: Array, usable: Array, step: int, side: int) -> tuple[Array, Array]:
+    """For the steepest usable pixel of each cell: its flat index at level 0, its intensity, and whether it is steep."""
+    _, height, width = image.shape
+    pixels, values, count = np.empty(height * width, np.int64), np.empty((2, height * width), np.float32), 0
+    for top in range(1, height - side, side):
+        for left in range(1, width - side, side):
+            steepest, best_v, best_u = np.float32(-1), 0, 0
+            for v in range(top, top + side):
+                for u in range(left, left + side):
+                    steepness = image[1, v, u] ** 2 + image[2, v, u] ** 2 if usable[v * step, u * step] else steepest
+                    better = steepness > steepest
+                    steepest, best_v, best_u = max(steepness, steepest), v if better else best_v, u if better else best_u
+            pixels[count] = (best_v * usable.shape[1] + best_u) * step
+            values[0, count], values[1, count] = image[0, best_v, best_u], steepest > MIN_GRADIENT**2
+            count += steepest >= 0
+    return pixels[:count], values[:, :count]
+
+
+def _seen_by_shape(points: Array) -> Array:
+    """Compares how far each twist moves the points along their normals with how far it moves them at all.
+
+    Noisy normals give even a blank wall a small ratio, which a solver would mistake for knowledge.
+    """
+    p, n = points[POINT:NORMAL].astype(float), points[NORMAL:INTENSITY]
+    along_normals = np.concatenate([n, np.cross(p, n, axis=0)])
+    moments, (x, y, z) = p @ p.T, p.sum(axis=1)
+    lever = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    at_all = np.block([[p.shape[1] * np.eye(3), lever.T], [lever, np.trace(moments) * np.eye(3) - moments]])
+    at_all += 1e-6 * np.eye(6)
+    ratios, twists = scipy.linalg.eigh(along_normals @ along_normals.T, at_all)
+    seen = twists[:, ratios > NORMAL_NOISE]
+    return seen @ seen.T @ at_all

@@ -1,0 +1,87 @@
+"""What the tracker believes about the camera, and how that belief ages between frames."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from splat_slam.arrays import Array, Pose
+from splat_slam.geometry.pose import adjoint, from_twist, invert, normalize, to_twist
+from splat_slam.sensor.motion import Motion
+
+# The parts of a small change to the state. A pose changes by a twist in the camera's own frame.
+POSE, VELOCITY, READOUT, EXPOSURE = slice(0, 6), slice(6, 12), slice(12, 14), slice(14, 16)
+SIZE = 16
+
+# Loose enough for a camera in the hand. Noise densities are per √s.
+ACCELERATION_NOISE = np.repeat([0.5, 1.5], 3)  # m/s and rad/s
+START_SPEED_SIGMA = np.repeat([0.5, 1.0], 3)
+VELOCITY_MEMORY_S = 2.0  # a velocity that nothing confirms fades
+STAMP_JITTER_S = 0.004
+READOUT_SIGMA_S = 0.02
+READOUT_NOISE = 0.002
+EXPOSURE_SIGMA = np.array([0.1, 0.02])  # gain and offset, from one frame to the next
+
+
+@dataclass(frozen=True)
+class State:
+    T_keyframe_camera: Pose
+    values: Array
+    """[SIZE], with nothing in the pose's part. Exposure is the gain and offset from the keyframe's."""
+    covariance: Array
+
+    @staticmethod
+    def at_start(readout_s: float | None) -> State:
+        values, sigmas = np.zeros(SIZE), np.full(SIZE, 1e-6)
+        values[READOUT], values[EXPOSURE] = readout_s or 0.0, (1, 0)
+        sigmas[VELOCITY], sigmas[READOUT] = START_SPEED_SIGMA, READOUT_SIGMA_S if readout_s is None else 1e-9
+        return State(np.eye(4), values, np.diag(sigmas**2))
+
+    @property
+    def motion(self) -> Motion:
+        return Motion(self.values[VELOCITY], *self.values[READOUT].tolist())
+
+    def changed(self, change: Array) -> State:
+        values = self.values + change
+        values[POSE] = 0
+        return State(self.T_keyframe_camera @ from_twist(change[POSE]), values, self.covariance)
+
+    def change_from(self, other: State) -> Array:
+        change = self.values - other.values
+        change[POSE] = to_twist(invert(other.T_keyframe_camera) @ self.T_keyframe_camera)
+        return change
+
+    def predicted(self, elapsed_s: float, readout_is_known: bool) -> State:
+        """At constant velocity, with white noise for the acceleration."""
+        kept = math.exp(-elapsed_s / VELOCITY_MEMORY_S)
+        coasted_s, velocity = VELOCITY_MEMORY_S * (1 - kept), self.values[VELOCITY]
+        step = from_twist(velocity * coasted_s)
+        transition, noise, unit = np.eye(SIZE), np.zeros((SIZE, SIZE)), np.eye(6)
+        transition[POSE, POSE] = adjoint(invert(step))
+        transition[POSE, VELOCITY], transition[VELOCITY, VELOCITY] = coasted_s * unit, kept * unit
+
+        density = np.diag(ACCELERATION_NOISE**2)
+        noise[POSE, POSE] = density * elapsed_s**3 / 3 + np.outer(velocity, velocity) * STAMP_JITTER_S**2
+        noise[POSE, VELOCITY] = noise[VELOCITY, POSE] = density * elapsed_s**2 / 2
+        noise[VELOCITY, VELOCITY] = density * elapsed_s
+        noise[READOUT, READOUT] = np.eye(2) * (0 if readout_is_known else READOUT_NOISE**2 * elapsed_s)
+        noise[EXPOSURE, EXPOSURE] = np.diag(EXPOSURE_SIGMA**2)
+
+        values = self.values.copy()
+        values[VELOCITY] *= kept
+        return State(normalize(self.T_keyframe_camera @ step), values, transition @ self.covariance @ transition.T + noise)
+
+    def as_keyframe(self) -> State:
+        """The same belief, with this frame as the keyframe."""
+        values = self.values.copy()
+        values[EXPOSURE] = 1, 0
+        return State(np.eye(4), values, self.covariance)
+
+    def restarted(self, T_keyframe_camera: Pose) -> State:
+        """A vague belief about a pose that the motion so far does not explain."""
+        values, variances = self.values.copy(), np.ones(SIZE)
+        values[VELOCITY], values[EXPOSURE] = 0, (1, 0)
+        variances[VELOCITY], variances[READOUT] = START_SPEED_SIGMA**2, self.covariance.diagonal()[READOUT]
+        return State(T_keyframe_camera, values, np.diag(variances))
