@@ -10,7 +10,7 @@ from splat_slam.splats import table as gaussians
 
 COVERED_ALPHA = 0.6
 # A square of this side, in pixels, gets one Gaussian if the colours around it vary less than this.
-CELLS = [(4, 0.012), (2, 0.06), (1, np.inf)]
+CELLS = [(4, 0.03), (2, np.inf)]
 SIGMA_PER_SIDE = 0.55
 THICKNESS = 0.1  # of the disc's radius
 MAX_STRETCH = 3.0  # on a surface seen at a slant

@@ -7,11 +7,12 @@ import numpy as np
 
 from splat_slam.arrays import Array
 from splat_slam.geometry.pose import adjoint, invert
+from splat_slam.sensor.motion import Motion
 from splat_slam.tracking import residuals
 from splat_slam.tracking.pyramid import Pyramid
 from splat_slam.tracking.reference import Reference
-from splat_slam.tracking.residuals import COLOR, COLUMNS, DEPTH, normal_equations
-from splat_slam.tracking.state import EXPOSURE, POSE, READOUT, SIZE, VELOCITY, State
+from splat_slam.tracking.residuals import COLOR, COLUMNS, DEPTH, RESIDUAL, TWIST, normal_equations
+from splat_slam.tracking.state import EXPOSURE, POSE, SIZE, VELOCITY, State
 
 # For each level, finest first.
 MAX_ITERATIONS = (4, 5, 6, 10)
@@ -34,25 +35,27 @@ class Alignment:
     """The share of those that agree with it."""
     correlation: float | None
     """Between the intensities at textured points, or None where there are too few."""
+    equations: Array | None = None
 
 
-def align(reference: Reference, pyramid: Pyramid, prior: State) -> Alignment:
+def align(reference: Reference, pyramid: Pyramid, prior: State, readouts_s: Array) -> Alignment:
     state, sigmas, intrinsics = prior, START_SIGMAS, pyramid.camera.intrinsics
-    prior_information, selection = np.linalg.inv(prior.covariance), _selection(reference, prior)
+    prior_information, selection = np.linalg.inv(prior.covariance), _selection(reference, prior, pyramid.depth_delay_s)
     for level in reversed(range(len(reference.levels))):
         points = reference.levels[level]
         images = intrinsics, 0.5**level, pyramid.levels[level], pyramid.inverse_depth, pyramid.inside
         for _ in range(MAX_ITERATIONS[level]):
             T_camera_reference = invert(state.T_keyframe_camera).astype(np.float32)
             tuning = np.array([*state.values[EXPOSURE], *sigmas, GATES[level]], np.float32)
-            motion = state.motion.packed(pyramid.depth_delay_s)
+            motion = Motion(state.velocity, *readouts_s).packed(pyramid.depth_delay_s)
             equations, tally = normal_equations(points, T_camera_reference, motion, tuning, *images)
 
             counts = tally[[residuals.COLOR_COUNT, residuals.DEPTH_COUNT]]
             # One EM step for the scale of Student's t.
             previous, sigmas = sigmas, np.maximum(sigmas * np.sqrt((equations[:, -1, -1] + 1) / (counts + 1)), MIN_SIGMAS)
             weights = READINGS / np.maximum(counts, MIN_COUNT_SHARE * points.shape[1] + 1) * (previous / sigmas) ** 2
-            system = (selection.transpose(0, 2, 1) @ (equations * weights[:, None, None]) @ selection).sum(axis=0)
+            equations *= weights[:, None, None]
+            system = (selection.transpose(0, 2, 1) @ equations @ selection).sum(axis=0)
             information = system[:SIZE, :SIZE] + prior_information
             step = -np.linalg.solve(information, system[:SIZE, SIZE] + prior_information @ state.change_from(prior))
             state = state.changed(step)
@@ -62,21 +65,21 @@ def align(reference: Reference, pyramid: Pyramid, prior: State) -> Alignment:
     compared = tally[residuals.COMPARED]
     state = replace(state, covariance=np.linalg.inv(information))
     overlap, inlier_share = compared / max(1, points.shape[1]), tally[residuals.AGREEING] / max(1, compared)
-    return Alignment(state, overlap, inlier_share, _correlation(tally))
+    return Alignment(state, overlap, inlier_share, _correlation(tally), equations)
 
 
 MIN_COUNT_SHARE = 0.25
 MIN_CORRELATED = 50
+VEL=0
 
 
-def _selection(reference: Reference, state: State) -> Array:
+def _selection(reference: Reference, state: State, depth_delay_s: float) -> Array:
     """[2, COLUMNS, SIZE + 1]: maps the state, and then the residual, to each term's columns."""
-    selection, readout_column = np.zeros((2, COLUMNS, SIZE + 1)), VELOCITY.stop
-    T = state.T_keyframe_camera
-    for term, seen in (COLOR, np.eye(6)), (DEPTH, adjoint(invert(T)) @ reference.shape_sees @ adjoint(T)):
-        selection[term, POSE, POSE] = selection[term, VELOCITY, VELOCITY] = seen
-        selection[term, readout_column, READOUT.start + term] = selection[term, -1, -1] = 1
-    selection[COLOR, readout_column + 1 : -1, EXPOSURE] = np.eye(2)
+    selection, T = np.zeros((2, COLUMNS, SIZE + 1)), state.T_keyframe_camera
+    seen = adjoint(invert(T)) @ reference.shape_sees @ adjoint(T)
+    selection[COLOR, TWIST, POSE], selection[COLOR, residuals.EXPOSURE, EXPOSURE] = np.eye(6), np.eye(2)
+    selection[DEPTH, TWIST, POSE], selection[DEPTH, TWIST, VELOCITY] = seen, seen * depth_delay_s * VEL
+    selection[:, RESIDUAL, SIZE] = 1
     return selection
 
 

@@ -1,11 +1,8 @@
 """The normal equations of the colour and depth errors between a reference and a frame.
 
 A reference point p, in the camera at the colour stamp, is seen a time t later at p + t · flow. Each image row has its
-own t, and depth has another than colour. With g the gradient of a residual with respect to p:
-
-    moving the camera by a twist    -(g, p × g)
-    changing its velocity           t times that
-    changing the readout time       g · flow, times the row's place in the readout
+own t, and depth has another than colour. With g the gradient of a residual with respect to p, moving the camera by a
+twist changes the residual by -(g, p × g). A skew is a twist that grows from the first row to the last.
 """
 
 import numpy as np
@@ -54,8 +51,8 @@ from splat_slam.kernels.maths import (
 )
 from splat_slam.tracking.reference import INTENSITY, IS_TEXTURED, NORMAL, POINT
 
-# Columns of each term's equations: 6 of pose, 6 of velocity, its readout time, gain, offset, and the residual.
-COLUMNS = 16
+# Columns of each term's equations.
+TWIST, EXPOSURE, SKEW, RESIDUAL, COLUMNS = slice(0, 6), slice(6, 8), slice(8, 14), 14, 15
 COLOR, DEPTH = range(2)
 # Entries of the tuning array.
 GAIN, OFFSET, COLOR_SIGMA, DEPTH_SIGMA, GATE = range(5)
@@ -86,9 +83,9 @@ def _add_rows(sums: Array, at: int, rows: Array, jacobian: tuple[Lanes, ...], si
 
 
 @helper
-def _motion_columns(point: Vector, gradient: Vector, flow: Vector, place: Lanes, time: Lanes) -> tuple[Lanes, ...]:
+def _columns(point: Vector, gradient: Vector, exposure: tuple[Lanes, Lanes], place: Lanes) -> tuple[Lanes, ...]:
     shift, turn = scale(gradient, -1.0), cross(gradient, point)
-    return (*shift, *turn, *scale(shift, time), *scale(turn, time), dot(gradient, flow) * place)
+    return (*shift, *turn, *exposure, *scale(shift, place), *scale(turn, place))
 
 
 @kernel
@@ -103,7 +100,7 @@ def normal_equations(
     inverse_depth: Array,
     inside: Array,
 ) -> tuple[Array, Array]:
-    """Returns JᵀWJ with the residual as J's last column, [2, 16, 16] for COLOR and DEPTH, and the tally."""
+    """Returns JᵀWJ with the residual as J's last column, [2, COLUMNS, COLUMNS] for COLOR and DEPTH, and the tally."""
     align_stack()
     term_size = COLUMNS * (COLUMNS + 1) // 2 * WIDTH
     memory = np.zeros(2 * term_size + (COLUMNS + 1) * WIDTH, np.float32)
@@ -130,9 +127,9 @@ def normal_equations(
         distance = dot(normal, in_depth) * (1.0 - stretch)
         gate = tuning[GATE] * (1.0 + point[2])
         agrees = compared & (absolute(distance) < gate) & (absolute(1.0 - stretch) * point[2] < 3.0 * gate)
-        columns = _motion_columns(scale(in_depth, stretch), normal, flow, place, depth_time)
+        columns = _columns(scale(in_depth, stretch), normal, (zero, zero), place)
         sigma = tuning[DEPTH_SIGMA] * _depth_noise(point[2])
-        _add_rows(sums, DEPTH * term_size, rows, (*columns, zero, zero, distance), sigma, agrees & is_smooth)
+        _add_rows(sums, DEPTH * term_size, rows, (*columns, distance), sigma, agrees & is_smooth)
 
         cell = cell_of(u * level_scale, v * level_scale, intensity)
         a, b = read_row(points, INTENSITY, first), bilinear(corners(intensity, 0, cell), cell)
@@ -142,9 +139,9 @@ def normal_equations(
         along_x = bilinear(corners(intensity, 1, cell), cell) * per_metre * intrinsics[0]
         along_y = bilinear(corners(intensity, 2, cell), cell) * per_metre * intrinsics[1]
         gradient = along_x, along_y, (0.0 - along_x * in_color[0] - along_y * in_color[1]) / in_color[2]
-        columns = _motion_columns(in_color, gradient, flow, place, color_time)
-        exposure = 0.0 - a, spread(-1.0), b - tuning[GAIN] * a - tuning[OFFSET]
-        _add_rows(sums, COLOR * term_size, rows, columns + exposure, spread(tuning[COLOR_SIGMA]), textured)
+        columns = _columns(in_color, gradient, (0.0 - a, spread(-1.0)), place)
+        difference = b - tuning[GAIN] * a - tuning[OFFSET]
+        _add_rows(sums, COLOR * term_size, rows, (*columns, difference), spread(tuning[COLOR_SIGMA]), textured)
 
         a, b = where(textured, a, 0.0), where(textured, b, 0.0)
         counts = _ones(compared), _ones(agrees), _ones(agrees & is_smooth), _ones(textured)

@@ -9,19 +9,15 @@ import numpy as np
 
 from splat_slam.arrays import Array, Pose
 from splat_slam.geometry.pose import adjoint, from_twist, invert, normalize, to_twist
-from splat_slam.sensor.motion import Motion
 
 # The parts of a small change to the state. A pose changes by a twist in the camera's own frame.
-POSE, VELOCITY, READOUT, EXPOSURE = slice(0, 6), slice(6, 12), slice(12, 14), slice(14, 16)
-SIZE = 16
+POSE, VELOCITY, EXPOSURE, SIZE = slice(0, 6), slice(6, 12), slice(12, 14), 14
 
 # Loose enough for a camera in the hand. Noise densities are per √s.
 ACCELERATION_NOISE = np.repeat([0.5, 1.5], 3)  # m/s and rad/s
 START_SPEED_SIGMA = np.repeat([0.5, 1.0], 3)
 VELOCITY_MEMORY_S = 2.0  # a velocity that nothing confirms fades
 STAMP_JITTER_S = 0.004
-READOUT_SIGMA_S = 0.02
-READOUT_NOISE = 0.002
 EXPOSURE_SIGMA = np.array([0.1, 0.02])  # gain and offset, from one frame to the next
 
 
@@ -33,15 +29,14 @@ class State:
     covariance: Array
 
     @staticmethod
-    def at_start(readout_s: float | None) -> State:
+    def at_start() -> State:
         values, sigmas = np.zeros(SIZE), np.full(SIZE, 1e-6)
-        values[READOUT], values[EXPOSURE] = readout_s or 0.0, (1, 0)
-        sigmas[VELOCITY], sigmas[READOUT] = START_SPEED_SIGMA, READOUT_SIGMA_S if readout_s is None else 1e-9
+        values[EXPOSURE], sigmas[VELOCITY] = (1, 0), START_SPEED_SIGMA
         return State(np.eye(4), values, np.diag(sigmas**2))
 
     @property
-    def motion(self) -> Motion:
-        return Motion(self.values[VELOCITY], *self.values[READOUT].tolist())
+    def velocity(self) -> Array:
+        return self.values[VELOCITY]
 
     def changed(self, change: Array) -> State:
         values = self.values + change
@@ -53,7 +48,7 @@ class State:
         change[POSE] = to_twist(invert(other.T_keyframe_camera) @ self.T_keyframe_camera)
         return change
 
-    def predicted(self, elapsed_s: float, readout_is_known: bool) -> State:
+    def predicted(self, elapsed_s: float) -> State:
         """At constant velocity, with white noise for the acceleration."""
         kept = math.exp(-elapsed_s / VELOCITY_MEMORY_S)
         coasted_s, velocity = VELOCITY_MEMORY_S * (1 - kept), self.values[VELOCITY]
@@ -66,7 +61,6 @@ class State:
         noise[POSE, POSE] = density * elapsed_s**3 / 3 + np.outer(velocity, velocity) * STAMP_JITTER_S**2
         noise[POSE, VELOCITY] = noise[VELOCITY, POSE] = density * elapsed_s**2 / 2
         noise[VELOCITY, VELOCITY] = density * elapsed_s
-        noise[READOUT, READOUT] = np.eye(2) * (0 if readout_is_known else READOUT_NOISE**2 * elapsed_s)
         noise[EXPOSURE, EXPOSURE] = np.diag(EXPOSURE_SIGMA**2)
 
         values = self.values.copy()
@@ -83,5 +77,5 @@ class State:
         """A vague belief about a pose that the motion so far does not explain."""
         values, variances = self.values.copy(), np.ones(SIZE)
         values[VELOCITY], values[EXPOSURE] = 0, (1, 0)
-        variances[VELOCITY], variances[READOUT] = START_SPEED_SIGMA**2, self.covariance.diagonal()[READOUT]
+        variances[VELOCITY] = START_SPEED_SIGMA**2
         return State(T_keyframe_camera, values, np.diag(variances))

@@ -22,6 +22,8 @@ from splat_slam.tracking.features import Features
 from splat_slam.tracking.pyramid import Pyramid
 from splat_slam.tracking.reference import Reference, build_reference
 from splat_slam.tracking.result import Estimate, Status, TrackingResult
+from splat_slam.sensor.motion import Motion
+from splat_slam.tracking.shutter import ShutterEstimate
 from splat_slam.tracking.state import POSE, State
 
 MIN_DEPTH_SHARE = 0.05  # of a keyframe's pixels
@@ -50,7 +52,8 @@ class Tracker:
         self._settings = settings
         self._rectifier = Rectifier(camera, settings.tracking.pixels, settings.sensor)
         self._renderer = Renderer(self.map, device, workers)
-        self._state, self._stamp_ns = State.at_start(settings.sensor.readout_s), 0
+        self._state, self._stamp_ns = State.at_start(), 0
+        self._shutter = ShutterEstimate(settings.sensor.readout_s)
         self._base: _Base | None = None
         self._unmapped_poses: dict[int, AnchoredPose] = {}
 
@@ -72,6 +75,7 @@ class Tracker:
         alignment = self._align(frame, image, self._base)
         if not self._is_trusted(alignment):
             return TrackingResult(frame.stamp_ns, Status.LOST, alignment.inlier_share)
+        self._shutter.update(alignment.equations, alignment.state.velocity, (frame.stamp_ns - self._stamp_ns) / NS_PER_S)
         moved = view_change(alignment.state.T_keyframe_camera, self._base.keyframe.depth_m)
         needs_keyframe = moved > self._settings.tracking.keyframe_spacing or alignment.overlap < KEYFRAME_OVERLAP
         return self._accept(frame, alignment, self._base.keyframe.id, may_be_keyframe and needs_keyframe)
@@ -83,7 +87,7 @@ class Tracker:
             base.reference = build_reference(planes, base.image)
         pyramid, tried = Pyramid.of(image, frame.depth_delay_s), []
         for prior in self._priors(frame, image, base):
-            tried.append(alignment := align(base.reference, pyramid, prior))
+            tried.append(alignment := align(base.reference, pyramid, prior, self._shutter.readouts_s))
             if self._is_trusted(alignment) and _is_convincing(alignment):
                 return alignment
         return max(tried, key=lambda each: (self._is_trusted(each), each.inlier_share + (each.correlation or 0)))
@@ -92,7 +96,7 @@ class Tracker:
         if frame.stamp_ns <= self._stamp_ns:
             raise ValueError(f"the stamp {frame.stamp_ns} does not follow {self._stamp_ns}")
         elapsed_s = (frame.stamp_ns - self._stamp_ns) / NS_PER_S
-        yield self._state.predicted(elapsed_s, readout_is_known=self._settings.sensor.readout_s is not None)
+        yield self._state.predicted(elapsed_s)
         matched = base.features.locate(Features(image))
         yield self._state.restarted(self._state.T_keyframe_camera if matched is None else matched)
 
@@ -112,11 +116,11 @@ class Tracker:
             pose = AnchoredPose(keyframe.id, np.eye(4))
         covariance = state.covariance[POSE, POSE]
         status = Status.GOOD if covariance.diagonal().max() < MAX_GOOD_SIGMA**2 else Status.WEAK
-        estimate = Estimate(pose, self._in_world(pose), covariance, state.motion.velocity)
+        estimate = Estimate(pose, self._in_world(pose), covariance, state.velocity)
         return TrackingResult(frame.stamp_ns, status, alignment.inlier_share, estimate, keyframe)
 
     def _start_keyframe(self, frame: Frame, pose: AnchoredPose) -> Keyframe:
-        motion = self._state.motion
+        motion = Motion(self._state.velocity, *self._shutter.readouts_s.tolist())
         image = self._rectifier.rectify(frame, motion)
         depth_m = np.count_nonzero(image.inverse_depth) / float(image.inverse_depth.sum())
         keyframe = Keyframe(pose.anchor_id + 1, pose, frame, self._rectifier.camera, motion, depth_m)
