@@ -25,7 +25,7 @@ def flow_of(point: Vector, motion: Array) -> Vector:
 def row_times(v: Lanes, height: int, motion: Array) -> tuple[Lanes, Lanes, Lanes]:
     """A row's place in the readout, from -0.5 to 0.5, and how long after the stamp its colour and depth are taken."""
     place = (v + 0.5) * (1 / height) - 0.5
-    return place, place * motion[6], place * motion[7] + motion[8]
+    return place, place * motion[6], place * motion[6] + motion[7]
 
 
 @helper

@@ -11,13 +11,12 @@ from splat_slam.arrays import Array
 class Motion:
     velocity: Array
     """A twist each second, in the camera's frame."""
-    color_readout_s: float
-    """From the colour image's first row to its last; 0 for a global shutter."""
-    depth_readout_s: float
+    readout_s: float
+    """From an image's first row to its last; 0 for a global shutter."""
 
     def packed(self, depth_delay_s: float) -> Array:
         """As `kernels.imaging` reads it."""
-        return np.array([*self.velocity, self.color_readout_s, self.depth_readout_s, depth_delay_s], np.float32)
+        return np.array([*self.velocity, self.readout_s, depth_delay_s], np.float32)
 
 
-STILL = Motion(np.zeros(6), 0.0, 0.0)
+STILL = Motion(np.zeros(6), 0.0)

@@ -4,7 +4,7 @@ One resampling undoes the lens, the rolling shutter and the gap between the colo
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -14,8 +14,9 @@ from splat_slam.config.settings import SensorSettings
 from splat_slam.geometry.camera import Camera, Pinhole
 from splat_slam.kernels.compiler import helper, kernel
 from splat_slam.kernels.imaging import flow_of, is_inside, nearest_pixel, pixel_of, row_times, sample_depth
-from splat_slam.kernels.lanes import WIDTH, Lanes, gather, lane_numbers, spread, where
+from splat_slam.kernels.lanes import BLOCK_SIDE, WIDTH, Lanes, gather, lane_numbers, spread, where
 from splat_slam.kernels.maths import Vector, add_scaled, read_row, scale, write_row
+from splat_slam.kernels.memory import round_up
 from splat_slam.sensor.frame import Frame
 from splat_slam.sensor.motion import STILL, Motion
 
@@ -40,7 +41,8 @@ class Rectifier:
         self.camera, self._sensor = camera, sensor
         covering = camera.covering_pinhole()
         self.stride = max(1, round(math.sqrt(covering.width * covering.height / pixels)))
-        self.pinhole = covering.scaled(1 / self.stride)
+        small = covering.scaled(1 / self.stride)
+        self.pinhole = replace(small, width=round_up(small.width, BLOCK_SIDE), height=round_up(small.height, BLOCK_SIDE))
         lookup = camera.project(self.pinhole.rays(self.pinhole.pixels()))
         self._lookup = np.ascontiguousarray(lookup.transpose(2, 0, 1), np.float32)
 

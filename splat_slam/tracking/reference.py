@@ -15,6 +15,7 @@ from splat_slam.tracking.pyramid import LUMA, intensity_levels, intensity_of
 
 POINT, NORMAL, INTENSITY, IS_TEXTURED = 0, 3, 6, 7  # rows of a level's points
 CELL_SIDES = (3, 3, 2, 1)  # each level keeps one pixel from a square of this side
+KEYFRAME_GRID = 5  # pixels
 SOLID_ALPHA = 0.9
 MIN_GRADIENT = 0.006  # less is sensor noise, which would make a blank wall seem to hold the pose
 NORMAL_NOISE = 0.01  # variance, in rad²
@@ -26,8 +27,8 @@ class Reference:
     """float32 [8, N] for each level, in the keyframe's frame and at its exposure."""
     shape_sees: Array
     """A 6x6 projection that removes from a twist every direction along which the surface slides in itself."""
-    mapped_share: float
-    """How much of it came from the map, and not from the keyframe."""
+    keyframe_points: Array
+    """float32 [6, N]: a grid of the keyframe's own readings. With a precise sensor they are truer than a young map."""
 
 
 def build_reference(planes: Array, keyframe: IdealImage) -> Reference:
@@ -48,8 +49,9 @@ def build_reference(planes: Array, keyframe: IdealImage) -> Reference:
         usable = surface.is_smooth if level else surface.is_smooth & (on_seam == 0)
         pixels, values = _steepest_pixels(image, usable, 1 << level, CELL_SIDES[level])
         levels.append(np.concatenate([*surface.at(pixels), values]))
-    mapped_share = np.count_nonzero(is_mapped & surface.is_smooth) / max(1, np.count_nonzero(surface.is_smooth))
-    return Reference(levels, _seen_by_shape(levels[2]), mapped_share)
+    own, on_grid = Surface(measured, keyframe.camera), np.zeros(measured.shape, bool)
+    on_grid[::KEYFRAME_GRID, ::KEYFRAME_GRID] = True
+    return Reference(levels, _seen_by_shape(levels[2]), np.concatenate(own.at(np.flatnonzero(on_grid & own.is_smooth))))
 
 
 @kernel

@@ -5,6 +5,8 @@ own t, and depth has another than colour. With g the gradient of a residual with
 twist changes the residual by -(g, p × g). A skew is a twist that grows from the first row to the last.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from splat_slam.arrays import Array
@@ -49,18 +51,34 @@ from splat_slam.kernels.maths import (
     scale,
     translation_of,
 )
+from splat_slam.kernels.memory import aligned_zeros
 from splat_slam.tracking.reference import INTENSITY, IS_TEXTURED, NORMAL, POINT
 
+# The terms: the map's colour, the map's depth, and the depth that the keyframe itself measured.
+COLOR, DEPTH, KEYFRAME_DEPTH = range(TERMS := 3)
 # Columns of each term's equations.
 TWIST, EXPOSURE, SKEW, RESIDUAL, COLUMNS = slice(0, 6), slice(6, 8), slice(8, 14), 14, 15
-COLOR, DEPTH = range(2)
-# Entries of the tuning array.
-GAIN, OFFSET, COLOR_SIGMA, DEPTH_SIGMA, GATE = range(5)
-# Entries of the tally. The last five are sums for the correlation of the two intensities, a and b.
-COMPARED, AGREEING, DEPTH_COUNT, COLOR_COUNT, SUM_A, SUM_B, SUM_AA, SUM_AB, SUM_BB = range(9)
+# Entries of the tuning array: each term's noise comes first.
+GAIN, OFFSET, GATE = range(TERMS, TERMS + 3)
+# Entries of each term's tally: the points that it used; for depth, those that met a reading and that agree with it;
+# for colour, sums for the correlation of the two intensities, a and b.
+USED, COMPARED, AGREEING = range(3)
+SUM_A, SUM_B, SUM_AA, SUM_AB, SUM_BB = range(1, 6)
 
 STUDENT_DEGREES = 4.0
 MIN_Z_M = 0.05
+_TALLY = COLUMNS * (COLUMNS + 1) // 2 * WIDTH  # a term's sums are the upper triangle of its products, then its tally
+_TERM_SIZE = _TALLY + WIDTH
+_SCRATCH = TERMS * _TERM_SIZE
+
+
+class _Seen(NamedTuple):
+    """Sixteen points as the frame sees them."""
+
+    in_view: Lanes
+    place: Lanes
+    in_color: Vector
+    in_depth: Vector
 
 
 @helper
@@ -70,16 +88,8 @@ def _depth_noise(z: Lanes) -> Lanes:
 
 
 @helper
-def _add_rows(sums: Array, at: int, rows: Array, jacobian: tuple[Lanes, ...], sigma: Lanes, used: Lanes) -> None:
-    """Adds the upper triangle of one term's products, under Student's t weights."""
-    weight = sqrt((STUDENT_DEGREES + 1) / (STUDENT_DEGREES * sigma * sigma + jacobian[-1] * jacobian[-1]))
-    for column in range(COLUMNS):
-        store(rows, column * WIDTH, where(used, jacobian[column] * weight, 0.0))
-    for row in range(COLUMNS):
-        left = load(rows, row * WIDTH)
-        for column in range(row, COLUMNS):
-            store(sums, at, load(sums, at) + left * load(rows, column * WIDTH))
-            at += WIDTH
+def _count(mask: Lanes) -> Lanes:
+    return where(mask, 1.0, 0.0)
 
 
 @helper
@@ -88,75 +98,99 @@ def _columns(point: Vector, gradient: Vector, exposure: tuple[Lanes, Lanes], pla
     return (*shift, *turn, *exposure, *scale(shift, place), *scale(turn, place))
 
 
+@helper
+def _add(sums: Array, term: int, columns: tuple[Lanes, ...], sigma: Lanes, used: Lanes, tally: Lanes) -> None:
+    """Adds the products of sixteen rows, under Student's t weights."""
+    weight = sqrt((STUDENT_DEGREES + 1) / (STUDENT_DEGREES * sigma * sigma + columns[RESIDUAL] * columns[RESIDUAL]))
+    for column in range(COLUMNS):
+        store(sums, _SCRATCH + column * WIDTH, where(used, columns[column] * weight, 0.0))
+    at = term * _TERM_SIZE
+    for row in range(COLUMNS):
+        left = load(sums, _SCRATCH + row * WIDTH)
+        for column in range(row, COLUMNS):
+            store(sums, at, load(sums, at) + left * load(sums, _SCRATCH + column * WIDTH))
+            at += WIDTH
+    store(sums, at, load(sums, at) + tally)
+
+
+@helper
+def _add_depth(
+    sums: Array, term: int, seen: _Seen, normal: Vector, tuning: Array, intrinsics: Array, inverse_depth: Array
+) -> Lanes:
+    """Adds the distance of each measured point from its reference point's plane. Returns which are not hidden."""
+    u, v = pixel_of(seen.in_depth, intrinsics)
+    (measured, is_smooth), z = sample_depth(inverse_depth, u, v), seen.in_depth[2]
+    compared = seen.in_view & (measured > 0.0)
+    stretch = 1.0 / (measured * z)  # takes the point along its ray to the measured one
+    distance, gate = dot(normal, seen.in_depth) * (1.0 - stretch), tuning[GATE] * (1.0 + z)
+    agrees = compared & (absolute(distance) < gate) & (absolute(1.0 - stretch) * z < 3.0 * gate)
+    used = agrees & is_smooth
+    columns = _columns(scale(seen.in_depth, stretch), normal, (spread(0.0), spread(0.0)), seen.place)
+    tally = totals((_count(used), _count(compared), _count(agrees)))
+    _add(sums, term, (*columns, distance), tuning[term] * _depth_noise(z), used, tally)
+    return agrees | (seen.in_view & (measured <= 0.0))
+
+
+@helper
+def _add_color(
+    sums: Array, seen: _Seen, a: Lanes, used: Lanes, tuning: Array, intrinsics: Array, zoom: float, intensity: Array
+) -> None:
+    """Adds the difference between the frame's intensity and the reference's, `a`."""
+    (x, y, z), (u, v) = seen.in_color, pixel_of(seen.in_color, intrinsics)
+    cell = cell_of(u * zoom, v * zoom, intensity)
+    b = bilinear(corners(intensity, 0, cell), cell)
+    along_x = bilinear(corners(intensity, 1, cell), cell) * (zoom * intrinsics[0]) / z
+    along_y = bilinear(corners(intensity, 2, cell), cell) * (zoom * intrinsics[1]) / z
+    gradient = along_x, along_y, (0.0 - along_x * x - along_y * y) / z
+    columns = _columns(seen.in_color, gradient, (0.0 - a, spread(-1.0)), seen.place)
+    a, b = where(used, a, 0.0), where(used, b, 0.0)
+    tally = totals((_count(used), a, b, a * a, a * b, b * b))
+    _add(sums, COLOR, (*columns, b - tuning[GAIN] * a - tuning[OFFSET]), spread(tuning[COLOR]), used, tally)
+
+
 @kernel
 def normal_equations(
-    points: Array,
+    map_points: Array,
+    keyframe_points: Array,
     T_camera_reference: Array,
     motion: Array,
     tuning: Array,
     intrinsics: Array,
-    level_scale: float,
+    zoom: float,
     intensity: Array,
     inverse_depth: Array,
     inside: Array,
 ) -> tuple[Array, Array]:
-    """Returns JᵀWJ with the residual as J's last column, [2, COLUMNS, COLUMNS] for COLOR and DEPTH, and the tally."""
+    """Each term's JᵀWJ [TERMS, COLUMNS, COLUMNS] and tally. `intensity` is `zoom` times the size of the other images."""
     align_stack()
-    term_size = COLUMNS * (COLUMNS + 1) // 2 * WIDTH
-    memory = np.zeros(2 * term_size + (COLUMNS + 1) * WIDTH, np.float32)
-    sums = memory[-np.int64(memory.ctypes.data >> 2) % WIDTH :]
-    rows, tally, zero = sums[2 * term_size :], spread(0.0), spread(0.0)
+    sums = aligned_zeros(_SCRATCH + COLUMNS * WIDTH)
     R, t = rotation_of(T_camera_reference), translation_of(T_camera_reference)
+    for term in range(DEPTH, TERMS):
+        points = map_points if term == DEPTH else keyframe_points
+        for first in range(0, points.shape[1], WIDTH):
+            point = add(apply(R, read_vector(points, POINT, first)), t)
+            flow = flow_of(point, motion)
+            in_view = (lane_numbers() < points.shape[1] - first) & (point[2] > MIN_Z_M)
+            place, color_time, depth_time = row_times(pixel_of(point, intrinsics)[1], len(inside), motion)
+            in_color = add_scaled(point, flow, color_time)
+            u, v = pixel_of(in_color, intrinsics)
+            in_view &= is_inside(u, v, inside) & (gather(inside, nearest_pixel(u, v, inside)[0], 0) > 0.0)
+            if not any_lane(in_view):
+                continue
+            seen = _Seen(in_view, place, in_color, add_scaled(point, flow, depth_time))
+            normal = apply(R, read_vector(points, NORMAL, first))
+            used = _add_depth(sums, term, seen, normal, tuning, intrinsics, inverse_depth)
+            if term == DEPTH:
+                used &= read_row(points, IS_TEXTURED, first) > 0.0
+                _add_color(sums, seen, read_row(points, INTENSITY, first), used, tuning, intrinsics, zoom, intensity)
 
-    for first in range(0, points.shape[1], WIDTH):
-        point = add(apply(R, read_vector(points, POINT, first)), t)
-        flow = flow_of(point, motion)
-        place, color_time, depth_time = row_times(pixel_of(point, intrinsics)[1], len(inside), motion)
-        in_color = add_scaled(point, flow, color_time)
-        u, v = pixel_of(in_color, intrinsics)
-        in_view = (lane_numbers() < points.shape[1] - first) & (point[2] > MIN_Z_M) & is_inside(u, v, inside)
-        if not any_lane(in_view):
-            continue
-
-        in_depth = add_scaled(point, flow, depth_time)
-        depth_u, depth_v = pixel_of(in_depth, intrinsics)
-        measured, is_smooth = sample_depth(inverse_depth, depth_u, depth_v)
-        compared = in_view & (measured > 0.0)
-        stretch = 1.0 / (measured * in_depth[2])  # the measured point is in_depth · stretch
-        normal = apply(R, read_vector(points, NORMAL, first))
-        distance = dot(normal, in_depth) * (1.0 - stretch)
-        gate = tuning[GATE] * (1.0 + point[2])
-        agrees = compared & (absolute(distance) < gate) & (absolute(1.0 - stretch) * point[2] < 3.0 * gate)
-        columns = _columns(scale(in_depth, stretch), normal, (zero, zero), place)
-        sigma = tuning[DEPTH_SIGMA] * _depth_noise(point[2])
-        _add_rows(sums, DEPTH * term_size, rows, (*columns, distance), sigma, agrees & is_smooth)
-
-        cell = cell_of(u * level_scale, v * level_scale, intensity)
-        a, b = read_row(points, INTENSITY, first), bilinear(corners(intensity, 0, cell), cell)
-        textured = (agrees | (in_view & (measured <= 0.0))) & (read_row(points, IS_TEXTURED, first) > 0.0)
-        textured &= gather(inside, nearest_pixel(u, v, inside)[0], 0) > 0.0
-        per_metre = level_scale / in_color[2]
-        along_x = bilinear(corners(intensity, 1, cell), cell) * per_metre * intrinsics[0]
-        along_y = bilinear(corners(intensity, 2, cell), cell) * per_metre * intrinsics[1]
-        gradient = along_x, along_y, (0.0 - along_x * in_color[0] - along_y * in_color[1]) / in_color[2]
-        columns = _columns(in_color, gradient, (0.0 - a, spread(-1.0)), place)
-        difference = b - tuning[GAIN] * a - tuning[OFFSET]
-        _add_rows(sums, COLOR * term_size, rows, (*columns, difference), spread(tuning[COLOR_SIGMA]), textured)
-
-        a, b = where(textured, a, 0.0), where(textured, b, 0.0)
-        counts = _ones(compared), _ones(agrees), _ones(agrees & is_smooth), _ones(textured)
-        tally += totals((*counts, a, b, a * a, a * b, b * b))
-
-    equations, at = np.empty((2, COLUMNS, COLUMNS)), 0
-    for term in range(2):
+    equations, tallies = np.empty((TERMS, COLUMNS, COLUMNS)), np.empty((TERMS, SUM_BB + 1))
+    for term in range(TERMS):
+        at = term * _TERM_SIZE
         for row in range(COLUMNS):
             for column in range(row, COLUMNS):
                 equations[term, row, column] = equations[term, column, row] = lane(totals((load(sums, at),)), 0)
                 at += WIDTH
-    store(rows, 0, tally)
-    return equations, rows[: SUM_BB + 1].astype(np.float64)
-
-
-@helper
-def _ones(mask: Lanes) -> Lanes:
-    return where(mask, 1.0, 0.0)
+        for entry in range(SUM_BB + 1):
+            tallies[term, entry] = sums[at + entry]
+    return equations, tallies

@@ -10,34 +10,32 @@ import math
 import numpy as np
 
 from splat_slam.arrays import Array
-from splat_slam.tracking.residuals import COLOR, DEPTH, RESIDUAL, SKEW
+from splat_slam.tracking.residuals import RESIDUAL, SKEW
 
 RECENT_S = 0.3
 PRIOR_SIGMA_S = 0.005
+SKEW_NOISE = 0.002  # metres and radians: what flaws of the map leave in any frame
 MAX_READOUT_S = 0.05
-SHARED=True
+MEMORY_S = 20.0  # early frames see a map made with a wrong readout time
+
 
 class ShutterEstimate:
     def __init__(self, known_readout_s: float | None) -> None:
-        self._is_known = known_readout_s is not None
-        self.readouts_s = np.full(2, known_readout_s or 0.0)
-        self._weights = np.full(2, PRIOR_SIGMA_S**-2)
+        self.readout_s, self._is_known = known_readout_s or 0.0, known_readout_s is not None
+        self._weight = PRIOR_SIGMA_S**-2
         self._recent_velocity: Array | None = None
 
     def update(self, equations: Array, velocity: Array, elapsed_s: float) -> None:
+        """Takes in one frame's `Alignment.equations`."""
         if self._is_known:
             return
-        if self._recent_velocity is None:
-            self._recent_velocity = velocity
-        surprise = velocity - self._recent_velocity
+        surprise = np.zeros(6) if self._recent_velocity is None else velocity - self._recent_velocity
         self._recent_velocity = velocity - surprise * math.exp(-elapsed_s / RECENT_S)
-        w=[];g=[]
-        for E in (equations[COLOR]*1, equations[DEPTH]*1):
-            free = slice(0, SKEW.start)
-            E = E - E[:, free] @ np.linalg.solve(E[free, free] + 1e2 * np.eye(8), E[free])
-            w.append(surprise @ E[SKEW, SKEW] @ surprise); g.append(-surprise @ E[SKEW, RESIDUAL])
-        w,g=np.array(w),np.array(g)
-        if SHARED: w,g=w.sum(),g.sum()
-        self._weights = self._weights*math.exp(-elapsed_s/FORGET) + w
-        self.readouts_s = (self.readouts_s + g / self._weights).clip(-MAX_READOUT_S, MAX_READOUT_S)
-FORGET=10
+
+        # Pose and exposure may adapt, and a little skew means nothing.
+        system, free = equations.sum(axis=0), slice(0, SKEW.start)
+        system -= system[:, free] @ np.linalg.solve(system[free, free] + np.eye(free.stop), system[free])
+        heard = np.linalg.solve(np.eye(6) + SKEW_NOISE**2 * system[SKEW, SKEW], surprise)
+        self._weight = self._weight*math.exp(-elapsed_s/MEMORY_S)+ heard @ system[SKEW, SKEW] @ surprise
+        readout_s = self.readout_s - heard @ system[SKEW, RESIDUAL] / self._weight
+        self.readout_s = float(np.clip(readout_s, -MAX_READOUT_S, MAX_READOUT_S))

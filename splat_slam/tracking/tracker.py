@@ -70,7 +70,7 @@ class Tracker:
         if self._base is None:
             if not may_be_keyframe or image.color.mean() < MIN_BRIGHTNESS:
                 return TrackingResult(frame.stamp_ns, Status.LOST, 0.0)
-            return self._accept(frame, Alignment(self._state, 1.0, 1.0, None), WORLD, is_keyframe=True)
+            return self._accept(frame, self._state, 1.0, WORLD, is_keyframe=True)
 
         alignment = self._align(frame, image, self._base)
         if not self._is_trusted(alignment):
@@ -78,7 +78,7 @@ class Tracker:
         self._shutter.update(alignment.equations, alignment.state.velocity, (frame.stamp_ns - self._stamp_ns) / NS_PER_S)
         moved = view_change(alignment.state.T_keyframe_camera, self._base.keyframe.depth_m)
         needs_keyframe = moved > self._settings.tracking.keyframe_spacing or alignment.overlap < KEYFRAME_OVERLAP
-        return self._accept(frame, alignment, self._base.keyframe.id, may_be_keyframe and needs_keyframe)
+        return self._accept(frame, alignment.state, alignment.inlier_share, self._base.keyframe.id, may_be_keyframe and needs_keyframe)
 
     def _align(self, frame: Frame, image: IdealImage, base: _Base) -> Alignment:
         if base.reference is None:
@@ -87,7 +87,7 @@ class Tracker:
             base.reference = build_reference(planes, base.image)
         pyramid, tried = Pyramid.of(image, frame.depth_delay_s), []
         for prior in self._priors(frame, image, base):
-            tried.append(alignment := align(base.reference, pyramid, prior, self._shutter.readouts_s))
+            tried.append(alignment := align(base.reference, pyramid, prior, self._shutter.readout_s))
             if self._is_trusted(alignment) and _is_convincing(alignment):
                 return alignment
         return max(tried, key=lambda each: (self._is_trusted(each), each.inlier_share + (each.correlation or 0)))
@@ -107,9 +107,8 @@ class Tracker:
             and (alignment.correlation is None or alignment.correlation >= MIN_CORRELATION)
         )
 
-    def _accept(self, frame: Frame, alignment: Alignment, anchor_id: int, is_keyframe: bool) -> TrackingResult:
-        state = self._state = alignment.state
-        self._stamp_ns = frame.stamp_ns
+    def _accept(self, frame: Frame, state: State, inlier_share: float, anchor_id: int, is_keyframe: bool) -> TrackingResult:
+        self._state, self._stamp_ns = state, frame.stamp_ns
         pose, keyframe = AnchoredPose(anchor_id, state.T_keyframe_camera), None
         if is_keyframe:
             keyframe = self._start_keyframe(frame, pose)
@@ -117,10 +116,10 @@ class Tracker:
         covariance = state.covariance[POSE, POSE]
         status = Status.GOOD if covariance.diagonal().max() < MAX_GOOD_SIGMA**2 else Status.WEAK
         estimate = Estimate(pose, self._in_world(pose), covariance, state.velocity)
-        return TrackingResult(frame.stamp_ns, status, alignment.inlier_share, estimate, keyframe)
+        return TrackingResult(frame.stamp_ns, status, inlier_share, estimate, keyframe)
 
     def _start_keyframe(self, frame: Frame, pose: AnchoredPose) -> Keyframe:
-        motion = Motion(self._state.velocity, *self._shutter.readouts_s.tolist())
+        motion = Motion(self._state.velocity, self._shutter.readout_s)
         image = self._rectifier.rectify(frame, motion)
         depth_m = np.count_nonzero(image.inverse_depth) / float(image.inverse_depth.sum())
         keyframe = Keyframe(pose.anchor_id + 1, pose, frame, self._rectifier.camera, motion, depth_m)

@@ -31,6 +31,7 @@ from splat_slam.kernels.lanes import (
     where,
 )
 from splat_slam.kernels.maths import Vector, add, add_scaled, dot, exp2, scale, vector_at
+from splat_slam.kernels.memory import aligned_zeros
 from splat_slam.splats.conventions import MAX_ALPHA, MIN_ALPHA, MIN_TRANSMITTANCE
 from splat_slam.splats.cpu.layout import (
     ALPHA_PLANE,
@@ -58,13 +59,6 @@ EVERY_ROW = 0x0101010101010101
 # A block's state, in floats from its start. First come four planes: sums going forward, and gradients going back.
 # LIGHT is the transmittance, negated once the pixel has stopped. REST is what later splats add to the loss.
 GREEN_AT, BLUE_AT, DEPTH_AT, LIGHT, REST, PIXEL_U, PIXEL_V, STATE = (WIDTH * slot for slot in range(1, 9))
-
-
-@kernel
-def _new_state() -> Array:
-    """Starts on a cache line."""
-    buffer = np.empty(BLOCKS * STATE + WIDTH, np.float32)
-    return buffer[-np.int64(buffer.ctypes.data >> 2) % WIDTH :]
 
 
 @helper
@@ -138,7 +132,7 @@ def _still_open(state: Array, blocks: int) -> int:
 @kernel
 def blend(first: int, end: int, splats: Array, order: Array, tile_start: Array, image: Array) -> None:
     align_stack()
-    state = _new_state()
+    state = aligned_zeros(BLOCKS * STATE)
     _, height, width = image.shape
     for tile in range(first, end):
         x, y = _tile_origin(tile, image)
@@ -232,7 +226,7 @@ def blend_backward(
 ) -> None:
     """Fills entry_gradients [entries, 16], in the layout of a splat."""
     align_stack()
-    state = _new_state()
+    state = aligned_zeros(BLOCKS * STATE)
     for tile in range(first, end):
         x, y = _tile_origin(tile, image)
         _start_tile(state, x, y)
