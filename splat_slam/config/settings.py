@@ -37,16 +37,16 @@ class SensorSettings(Section):
 class TrackingSettings(Section):
     pixels: int = Field(76_800, ge=2_000, le=4_000_000, description="Images are reduced to about this many pixels.")
     keyframe_spacing: float = Field(
-        0.1, gt=0, le=0.5, description="How far the view moves between keyframes: radians, plus distance over depth."
+        0.15, gt=0, le=0.5, description="How far the view moves between keyframes: radians, plus distance over depth."
     )
     min_inlier_share: float = Field(0.5, ge=0, le=1, description="A frame is lost when less of it agrees with the map.")
 
 
 class MappingSettings(Section):
-    pixels: int = Field(76_800, ge=2_000, le=4_000_000, description="About how many pixels an optimisation step draws.")
+    pixels: int = Field(34_000, ge=2_000, le=4_000_000, description="About how many pixels an optimisation step draws.")
     frames_per_update: int = Field(6, ge=1, le=100, description="Frames between the map updates that the tracker gets.")
-    steps_per_update: int = Field(4, ge=0, le=10_000, description="Optimisation steps in each; more is sharper and slower.")
-    final_steps: int = Field(20, ge=0, le=1_000_000, description="Optimisation steps after the last frame.")
+    steps_per_update: int = Field(5, ge=0, le=10_000, description="Optimisation steps in each; more is sharper and slower.")
+    final_steps: int = Field(30, ge=0, le=1_000_000, description="Optimisation steps after the last frame.")
 
 
 class Settings(Section):

@@ -19,8 +19,8 @@ SEEN_THROUGH_PENALTY = 2.5  # in logits, so that one bad depth image removes not
 SEEN_THROUGH_WINDOW = np.ones((5, 5), np.uint8)
 
 MIN_VISITS = 3
-MIN_MEAN_PULL = 1.5  # loss for each pixel of movement
-MAX_GROWTH = 400  # Gaussians in one round
+MIN_MEAN_PULL = 1.0  # loss for each pixel of movement
+MAX_GROWTH = 600  # Gaussians in one round
 CLONE_BELOW_PX = 0.5
 SPLIT_OFFSET, SPLIT_SHRINK = 0.6, 0.7  # of the longest axis
 

@@ -22,9 +22,9 @@ PULL, VISITS = 2 * gaussians.ROWS, 2 * gaussians.ROWS + 1
 ROWS = VISITS + 1
 
 # For each group of parameters. A mean's step and gradient are in units of the Gaussian's size.
-STEP_SIZES = [0.25, 0.06, 0.12, 0.4, 0.05]
+STEP_SIZES = [0.25, 0.1, 0.2, 0.6, 0.05]
 # Gradients well below these, summed over pixels, take a smaller step than the full one.
-SMALL_GRADIENTS = [1.0, 1.0, 1.0, 0.3, 3.0]
+SMALL_GRADIENTS = [1.0, 0.5, 0.5, 0.2, 2.0]
 
 
 def training_table(table: Tensor) -> Tensor:
