@@ -18,6 +18,7 @@ setup(
         "numpy>=1.26",
         "opencv-python-headless>=4.10",
         "packaging",  # gsplat imports it without declaring it
+        "pillow>=10.3",
         "pydantic>=2.7",
         "pyyaml>=6",
         "rich>=13",

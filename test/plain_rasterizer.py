@@ -1,4 +1,4 @@
-"""The rasteriser as its equations, in float64 PyTorch: every Gaussian against every pixel. Constants are written out."""
+"""The rasteriser as its equations, in float64 PyTorch: every Gaussian against every pixel."""
 
 import torch
 

@@ -6,12 +6,18 @@ from splat_slam.config.section import Section
 
 
 class SceneSettings(Section):
-    seed: int = Field(0, ge=0, description="Chooses the furnishing, the textures and the camera's path.")
-    frames: int = Field(300, ge=1, le=100_000, description="Length of the recording, at 30 frames a second.")
-    width: int = Field(640, ge=64, le=4096, description="Image width in pixels.")
-    height: int = Field(480, ge=64, le=4096, description="Image height in pixels.")
-    noise: bool = Field(False, description="Adds colour noise, and depth noise that grows with distance squared.")
-    holes: bool = Field(False, description="Drops depth at edges, at grazing angles and on dark surfaces.")
-    exposure_changes: bool = Field(False, description="Varies the brightness, slowly and in steps.")
-    readout_s: float = Field(0.0, ge=0, le=0.1, description="Rolling shutter: time from the first row to the last.")
-    depth_delay_s: float = Field(0.0, ge=-0.016, le=0.016, description="How long after the colour the depth is taken.")
+    seed: int = Field(default=0, ge=0, description="Chooses the furnishing, the textures and the camera's path.")
+    frames: int = Field(default=300, ge=1, le=100_000, description="Length of the recording, at 30 frames a second.")
+    width: int = Field(default=640, ge=64, le=4096, description="Image width in pixels.")
+    height: int = Field(default=480, ge=64, le=4096, description="Image height in pixels.")
+    noise: bool = Field(
+        default=False, description="Adds colour noise, and depth noise that grows with distance squared."
+    )
+    holes: bool = Field(default=False, description="Drops depth at edges, at grazing angles and on dark surfaces.")
+    exposure_changes: bool = Field(default=False, description="Varies the brightness, slowly and in steps.")
+    readout_s: float = Field(
+        default=0.0, ge=0, le=0.1, description="Rolling shutter: time from the first row to the last."
+    )
+    depth_delay_s: float = Field(
+        default=0.0, ge=-0.016, le=0.016, description="How long after the colour the depth is taken."
+    )

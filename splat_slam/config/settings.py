@@ -8,23 +8,27 @@ from splat_slam.config.section import Section
 
 class InputSettings(Section):
     depth_units_per_m: float | None = Field(
-        None,
+        default=None,
         gt=0,
         description="Depth image values in a metre. Unset: `depth_units_per_m` in camera.yaml, or else 5000 for the "
         "TUM layout and 1000 for plain folders.",
     )
-    max_pair_gap_s: float = Field(0.02, gt=0, le=0.1, description="Colour pairs only with depth closer in time than this.")
-    rate_hz: float = Field(30.0, gt=0, le=1000, description="Frame rate of folders whose file names are not times.")
+    max_pair_gap_s: float = Field(
+        default=0.02, gt=0, le=0.1, description="Colour pairs only with depth closer in time than this."
+    )
+    rate_hz: float = Field(
+        default=30.0, gt=0, le=1000, description="Frame rate of folders whose file names are not times."
+    )
 
 
 class SensorSettings(Section):
-    min_depth_m: float = Field(0.1, ge=0.05, description="Nearer depth readings are ignored.")
-    max_depth_m: float = Field(8.0, gt=0, description="Farther depth readings are ignored.")
+    min_depth_m: float = Field(default=0.1, ge=0.05, description="Nearer depth readings are ignored.")
+    max_depth_m: float = Field(default=8.0, gt=0, description="Farther depth readings are ignored.")
     readout_s: float | None = Field(
-        None,
+        default=None,
         ge=-0.1,
         le=0.1,
-        description="Rolling shutter: time from the first row to the last, or 0 for a global shutter. Unset: estimated.",
+        description="Time from the first row of an image to its last, or 0 for a global shutter. Unset: estimated.",
     )
 
     @model_validator(mode="after")
@@ -35,22 +39,37 @@ class SensorSettings(Section):
 
 
 class TrackingSettings(Section):
-    pixels: int = Field(76_800, ge=2_000, le=4_000_000, description="Images are reduced to about this many pixels.")
-    keyframe_spacing: float = Field(
-        0.15, gt=0, le=0.5, description="How far the view moves between keyframes: radians, plus distance over depth."
+    pixels: int = Field(
+        default=76_800, ge=2_000, le=4_000_000, description="Images are reduced to about this many pixels."
     )
-    min_inlier_share: float = Field(0.5, ge=0, le=1, description="A frame is lost when less of it agrees with the map.")
+    keyframe_spacing: float = Field(
+        default=0.15,
+        gt=0,
+        le=0.5,
+        description="How far the view moves between keyframes: radians, plus distance over depth.",
+    )
+    min_inlier_share: float = Field(
+        default=0.5, ge=0, le=1, description="A frame is lost when less of it agrees with the map."
+    )
 
 
 class MappingSettings(Section):
-    pixels: int = Field(34_000, ge=2_000, le=4_000_000, description="About how many pixels an optimisation step draws.")
-    frames_per_update: int = Field(6, ge=1, le=100, description="Frames between the map updates that the tracker gets.")
-    steps_per_update: int = Field(5, ge=0, le=10_000, description="Optimisation steps in each; more is sharper and slower.")
-    final_steps: int = Field(30, ge=0, le=1_000_000, description="Optimisation steps after the last frame.")
+    pixels: int = Field(
+        default=34_000, ge=2_000, le=4_000_000, description="About how many pixels an optimisation step draws."
+    )
+    frames_per_update: int = Field(
+        default=6, ge=1, le=100, description="Frames between the map updates that the tracker gets."
+    )
+    steps_per_update: int = Field(
+        default=5, ge=0, le=10_000, description="Optimisation steps in each; more is sharper and slower."
+    )
+    final_steps: int = Field(default=30, ge=0, le=1_000_000, description="Optimisation steps after the last frame.")
 
 
 class Settings(Section):
-    threads: int | None = Field(None, ge=1, le=256, description="Threads for the CPU kernels. Unset: one a core, up to 8.")
+    threads: int | None = Field(
+        default=None, ge=1, le=256, description="Threads for the CPU kernels. Unset: one a core, up to 8."
+    )
     input: InputSettings = InputSettings()
     sensor: SensorSettings = SensorSettings()
     tracking: TrackingSettings = TrackingSettings()

@@ -13,6 +13,8 @@ class Recording(Protocol):
     camera: Camera
     stamps_ns: Sequence[int]
     """The colour stamp of each pair of images, rising."""
+    dropped_frames: int
+    """Colour images that were repeated, or had no depth image near."""
 
     def read(self, index: int) -> Frame:
         """One pair. Any thread may call this, in any order."""

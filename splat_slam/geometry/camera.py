@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -85,12 +86,26 @@ class Camera:
             allowed = " or ".join(map(str, counts))
             raise InputError(f"the lens model {self.model} takes {allowed} coefficients, not {len(self.distortion)}")
 
+    @staticmethod
+    def from_matrix(
+        width: int, height: int, K: Sequence[float], model: str | None, distortion: Sequence[float]
+    ) -> Camera:
+        """From the fields of a CameraInfo."""
+        if len(K) != 9:
+            raise InputError(f"the camera matrix has {len(K)} numbers, not 9")
+        if any(K[index] for index in (3, 6, 7)):
+            raise InputError("the camera matrix must read [fx, 0, cx, 0, fy, cy, 0, 0, 1], row by row")
+        fx, _, cx, _, fy, cy = map(float, K[:6])
+        return Camera(Pinhole(width, height, fx, fy, cx, cy), model or "plumb_bob", tuple(map(float, distortion)))
+
     @property
     def is_ideal(self) -> bool:
         return self.model != "equidistant" and not any(self.distortion)
 
     def resized(self, width: int, height: int) -> Camera:
         """This calibration for a scaled copy of its images."""
+        if (width, height) == (self.pinhole.width, self.pinhole.height):
+            return self
         pinhole = self.pinhole.scaled(width / self.pinhole.width)
         if pinhole.height != height:
             raise InputError(

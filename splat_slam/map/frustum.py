@@ -19,7 +19,7 @@ def box_corners(bounds: Array, T_world_box: Pose) -> Array:
 
 def boxes_in_view(corners: Array, T_camera_world: Pose, camera: Pinhole) -> Array:
     """For corners [N, 8, 3], a mask [N] that is false only for boxes wholly outside the view."""
-    inward_normals = [
+    inward_normals: list[list[float]] = [
         [camera.fx, 0, camera.cx + MARGIN_PX],
         [0, camera.fy, camera.cy + MARGIN_PX],
         [-camera.fx, 0, camera.width - camera.cx + MARGIN_PX],
@@ -27,4 +27,4 @@ def boxes_in_view(corners: Array, T_camera_world: Pose, camera: Pinhole) -> Arra
         [0, 0, 1],
     ]
     heights = transform(T_camera_world, corners.reshape(-1, 3)) @ np.transpose(inward_normals)
-    return (heights.reshape(-1, 8, len(inward_normals)) > 0).any(axis=1).all(axis=1)
+    return np.asarray((heights.reshape(-1, 8, len(inward_normals)).max(axis=1) > 0).all(axis=1))

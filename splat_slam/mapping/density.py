@@ -37,7 +37,9 @@ def record_pull(table: Tensor, d_means: Tensor, T_camera_world: Tensor, focal_px
 def fade_seen_through(table: Tensor, image: IdealImage, T_camera_world: Tensor) -> None:
     """Takes opacity from Gaussians that stand where the keyframe measured empty space."""
     camera = image.camera
-    nearest = cv2.dilate(np.where(image.inverse_depth > 0, image.inverse_depth, np.float32(np.inf)), SEEN_THROUGH_WINDOW)
+    nearest = cv2.dilate(
+        np.where(image.inverse_depth > 0, image.inverse_depth, np.float32(np.inf)), SEEN_THROUGH_WINDOW
+    )
     limits = np.pad(nearest + 1.5 * depth_tolerance(nearest), 1, constant_values=np.inf)
     x, y, z = torch.addmm(T_camera_world[:3, 3:], T_camera_world[:3, :3], table[MEAN])
     inverse_z = 1 / z.clamp(min=NEAR_M)

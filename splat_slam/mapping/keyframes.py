@@ -47,7 +47,7 @@ class TrainingViews:
             del self.views[twin if older[twin].blur > leaving.blur else len(older)]
 
     def choose(self, favour_recent: bool) -> TrainingView:
-        """A view that has had no step yet, else a recent one, or any by how badly it fits and how little it was used."""
+        """A view with no step yet, else a recent one, or any by how badly it fits and how little it was used."""
         recent = self.views[-WINDOW:]
         if unused := [view for view in recent if view.steps == 0]:
             return unused[-1]

@@ -10,10 +10,10 @@ from splat_slam.map.renderer import FADE_ALPHA
 from splat_slam.splats.rasterize import Rendering
 
 SSIM_WEIGHT = 0.6
-DEPTH_WEIGHT = 8.0  # for an error of 1/m
+DEPTH_WEIGHT = 12.0  # for an error of 1/m
 COVERAGE_WEIGHT = 0.3
 # Each L1 term turns quadratic below these, so that a good fit is left alone.
-COLOR_KNEE, INVERSE_DEPTH_KNEE = 0.04, 0.008
+COLOR_KNEE, INVERSE_DEPTH_KNEE = 0.04, 0.01
 SSIM_WINDOW = 4
 SSIM_C1, SSIM_C2 = 0.01**2, 0.03**2
 

@@ -3,7 +3,6 @@
 import math
 from functools import lru_cache
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -59,9 +58,10 @@ class Mapper:
         self._store.add(gaussians.Transform(T_world_camera)(seed(image, missing, gain)), keyframe.id, T_world_camera)
         self._views.add(TrainingView(keyframe, T_world_camera, gain))
 
-    def optimize(self, steps: int, favour_recent: bool = True) -> None:
+    def optimize(self, steps: int, is_final: bool = False) -> None:
+        """Final steps favour no keyframe, and split nothing that they would have no time to repair."""
         for _ in range(steps if self._views.views else 0):
-            self._step(self._views.choose(favour_recent), may_densify=favour_recent)
+            self._step(self._views.choose(favour_recent=not is_final), may_densify=not is_final)
 
     def publish(self) -> MapUpdate:
         """What changed since the last call."""
@@ -69,7 +69,9 @@ class Mapper:
         anchors = {id: T for id, T in self._anchors.items() if id > self._published_keyframe_id}
         self._published_keyframe_id = self._last_keyframe_id
         changes, gain = self._store.take_changes(), self._views.mean_gain()
-        return MapUpdate(self._epoch, self._sequence, self._sequence == 1, anchors, *changes, gain, self._last_keyframe_id)
+        return MapUpdate(
+            self._epoch, self._sequence, self._sequence == 1, anchors, *changes, gain, self._last_keyframe_id
+        )
 
     def _step(self, view: TrainingView, may_densify: bool) -> None:
         """Fits the map to one pixel in each square of the keyframe. Which one changes, so all detail gets its turn."""

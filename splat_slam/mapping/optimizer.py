@@ -7,13 +7,11 @@ The optimiser is Adagrad. A Gaussian is born mid-run and drawn in only a few ste
 schedule for free: a full first step, smaller ones as it settles, and none while it is out of view.
 """
 
-import math
-
 import torch
 from torch import Tensor
 
 from splat_slam.splats import table as gaussians
-from splat_slam.splats.table import COLOR, GROUPS, LOG_SCALE, MEAN
+from splat_slam.splats.table import COLOR, GROUPS, MEAN
 
 PARAMETERS = slice(0, gaussians.ROWS)
 SQUARED_GRADIENTS = slice(gaussians.ROWS, 2 * gaussians.ROWS)

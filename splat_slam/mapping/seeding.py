@@ -39,7 +39,9 @@ def seed(image: IdealImage, missing: Array, gain: Array) -> Array:
         if side > 1:
             around = (side + 2, side + 2)
             variance = cv2.blur(grey * grey, around)[centres] - cv2.blur(grey, around)[centres] ** 2
-            whole = cv2.blur(remaining * surface.is_smooth if side > 2 else remaining, cell)[centres] > (0.9 if side > 2 else 0.2)
+            whole = cv2.blur(remaining * surface.is_smooth if side > 2 else remaining, cell)[centres] > (
+                0.9 if side > 2 else 0.2
+            )
             chosen[centres] = whole & (variance < max_deviation**2) & (image.inverse_depth[centres] > 0)
             anchor = (side - 1 - middle,) * 2
             remaining *= cv2.dilate(chosen.view(np.uint8), np.ones(cell, np.uint8), anchor=anchor) == 0

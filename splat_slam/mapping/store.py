@@ -94,7 +94,9 @@ class ChunkStore:
     def _pack(self, chunk_id: int) -> Chunk:
         chunk = self._chunks[chunk_id]
         chunk.version += 1
-        packed = Chunk.pack(chunk_id, chunk.version, chunk.anchor_id, chunk.to_anchor(to_numpy(chunk.table[PARAMETERS])))
+        packed = Chunk.pack(
+            chunk_id, chunk.version, chunk.anchor_id, chunk.to_anchor(to_numpy(chunk.table[PARAMETERS]))
+        )
         chunk.corners = box_corners(packed.bounds, chunk.T_world_anchor)
         return packed
 

@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from splat_slam.arrays import Array
 from splat_slam.geometry.trajectory import NS_PER_S
+
+NO_READING = 65535  # some sensors send this in place of 0
 
 
 @dataclass(frozen=True)
@@ -22,3 +26,14 @@ class Frame:
     @property
     def depth_delay_s(self) -> float:
         return (self.depth_stamp_ns - self.stamp_ns) / NS_PER_S
+
+    def readings_m(self) -> Array:
+        """A sparse sample of the valid depths."""
+        sample = self.depth[::8, ::8]
+        return sample[(sample > 0) & (sample < NO_READING)] * self.depth_unit_m
+
+
+def millimetres(depth_m: Array) -> Array:
+    """uint16, with 0 for what is not a distance or does not fit."""
+    depth_mm = np.rint(depth_m * np.float32(1000))
+    return np.where((depth_mm > 0) & (depth_mm < NO_READING), depth_mm, 0).astype(np.uint16)

@@ -11,17 +11,17 @@ import numpy as np
 
 from splat_slam.arrays import Array
 from splat_slam.config.settings import SensorSettings
+from splat_slam.errors import InputError
 from splat_slam.geometry.camera import Camera, Pinhole
 from splat_slam.kernels.compiler import helper, kernel
 from splat_slam.kernels.imaging import flow_of, is_inside, nearest_pixel, pixel_of, row_times, sample_depth
 from splat_slam.kernels.lanes import BLOCK_SIDE, WIDTH, Lanes, gather, lane_numbers, spread, where
 from splat_slam.kernels.maths import Vector, add_scaled, read_row, scale, write_row
 from splat_slam.kernels.memory import round_up
-from splat_slam.sensor.frame import Frame
+from splat_slam.sensor.frame import NO_READING, Frame
 from splat_slam.sensor.motion import STILL, Motion
 
 ASSUMED_DEPTH_M = 2.0  # for the parallax of pixels with no reading
-NO_READING = 65535  # some sensors send this in place of 0
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ class Rectifier:
         covering = camera.covering_pinhole()
         self.stride = max(1, round(math.sqrt(covering.width * covering.height / pixels)))
         small = covering.scaled(1 / self.stride)
-        self.pinhole = replace(small, width=round_up(small.width, BLOCK_SIDE), height=round_up(small.height, BLOCK_SIDE))
+        self.pinhole = replace(
+            small, width=round_up(small.width, BLOCK_SIDE), height=round_up(small.height, BLOCK_SIDE)
+        )
         lookup = camera.project(self.pinhole.rays(self.pinhole.pixels()))
         self._lookup = np.ascontiguousarray(lookup.transpose(2, 0, 1), np.float32)
 
@@ -52,14 +54,20 @@ class Rectifier:
         An ideal pixel stands for a square of real ones. `phase` picks the column and row of one in each square, and
         moves the ideal camera to match. Without it, the square is averaged.
         """
+        size = self.camera.pinhole.height, self.camera.pinhole.width
+        if frame.color.shape != (*size, 3) or frame.depth.shape != size:
+            raise InputError(
+                f"the images' shapes are {frame.color.shape} and {frame.depth.shape}; the camera's is {size}"
+            )
         du, dv = (0.0, 0.0) if phase is None else ((place + 0.5) / self.stride - 0.5 for place in phase)
         camera, color = self.pinhole.shifted(du, dv), frame.color
         if phase is None and self.stride > 2:  # bilinear sampling already averages two pixels
             color = cv2.blur(color, ((self.stride - 1) | 1,) * 2)
         limits = np.array([frame.depth_unit_m, self._sensor.min_depth_m, self._sensor.max_depth_m], np.float32)
+        depth = np.require(frame.depth, np.uint16, ["C", "W"])  # another kind of array would compile the kernel again
         planes = np.empty((4, camera.height, camera.width), np.float32)
         cameras = camera.intrinsics, self.pinhole.intrinsics, self._lookup, self.stride
-        _trace(*cameras, (motion or STILL).packed(frame.depth_delay_s), frame.depth, limits, *planes)
+        _trace(*cameras, (motion or STILL).packed(frame.depth_delay_s), depth, limits, *planes)
         u, v, inside, inverse_depth = planes
         color = cv2.remap(color, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return IdealImage(camera, color, inverse_depth, inside)

@@ -25,7 +25,8 @@ class Surface:
         weight = self.is_smooth.astype(np.float32)
         # Inverse depth is linear in the pixel on a plane, so averaging its slope is exact there.
         self._slope_sums = [
-            cv2.blur(cv2.Sobel(inverse_depth, -1, du, 1 - du, ksize=1, scale=0.5) * weight, SLOPE_WINDOW) for du in (1, 0)
+            cv2.blur(cv2.Sobel(inverse_depth, -1, du, 1 - du, ksize=1, scale=0.5) * weight, SLOPE_WINDOW)
+            for du in (1, 0)
         ]
         self._weight_sums = cv2.blur(weight, SLOPE_WINDOW)
 

@@ -51,7 +51,9 @@ def _inverse_depth_planes(
     points = means @ R.T + T_camera_world[:3, 3]
     inverse_z = 1 / points[:, 2:].clamp(min=NEAR_M)
     slopes = points[:, :2] * inverse_z
-    clamped = slopes.clamp((-JACOBIAN_MARGIN * sides - centre) / focal, ((1 + JACOBIAN_MARGIN) * sides - centre) / focal)
+    clamped = slopes.clamp(
+        (-JACOBIAN_MARGIN * sides - centre) / focal, ((1 + JACOBIAN_MARGIN) * sides - centre) / focal
+    )
 
     # Turning the camera's rows by the inverse quaternion gives their components along the Gaussian's axes.
     w, xyz = torch.nn.functional.normalize(quats, dim=1)[:, None].split([1, 3], dim=2)

@@ -49,4 +49,5 @@ def shade(coefficients: Any, directions: Any, degree: int) -> Any:
         raise ValueError(f"cannot shade at degree {degree} from {coefficients.shape[1]} coefficients")
     unit = directions / (directions**2).sum(-1)[:, None].clip(min=1e-20) ** 0.5
     terms = basis(unit[:, 0:1], unit[:, 1:2], unit[:, 2:3], degree)
-    return sum((term * coefficients[:, index] for index, term in enumerate(terms)), COLOR_OFFSET).clip(min=0)
+    colors: Any = sum(term * coefficients[:, index] for index, term in enumerate(terms))
+    return (colors + COLOR_OFFSET).clip(min=0)

@@ -23,7 +23,7 @@ SMALL_STEP = (2e-4, 6e-4, 1.5e-3, 3e-3)  # metres and radians
 START_SIGMAS = np.array([0.05, 0.02, 0.02])
 MIN_SIGMAS = np.array([0.003, 0.0002, 0.0002])
 # Many pixels share each error of the map or the sensor, so a term counts as this many independent readings.
-READINGS = np.array([600.0, 80.0, 40.0])
+READINGS = np.array([600.0, 80.0, 60.0])
 FULL_COUNT_SHARE = 0.25  # a term that uses less of the reference counts for less
 
 MIN_CORRELATED_POINTS = 50
@@ -47,14 +47,16 @@ def align(reference: Reference, pyramid: Pyramid, prior: State, readout_s: float
     prior_information, selection = np.linalg.inv(prior.covariance), _selection(reference, prior)
     for level in reversed(range(len(reference.levels))):
         map_points = reference.levels[level]
-        points = map_points, np.ascontiguousarray(reference.keyframe_points[:, :: 4**level])
-        full_counts = FULL_COUNT_SHARE * np.array([each.shape[1] for each in (map_points, *points)]) + 1
-        images = intrinsics, 0.5**level, pyramid.levels[level], pyramid.inverse_depth, pyramid.inside
+        own_points = np.ascontiguousarray(reference.keyframe_points[:, :: 4**level])
+        full_counts = FULL_COUNT_SHARE * np.array([each.shape[1] for each in (map_points, map_points, own_points)]) + 1
+        images = pyramid.levels[level], pyramid.inverse_depth, pyramid.inside
         for _ in range(MAX_ITERATIONS[level]):
             T_camera_reference = invert(state.T_keyframe_camera).astype(np.float32)
             motion = Motion(state.velocity, readout_s).packed(pyramid.depth_delay_s)
             tuning = np.array([*sigmas, *state.values[EXPOSURE], GATES[level]], np.float32)
-            equations, tallies = normal_equations(*points, T_camera_reference, motion, tuning, *images)
+            equations, tallies = normal_equations(
+                map_points, own_points, T_camera_reference, motion, tuning, intrinsics, 0.5**level, *images
+            )
 
             # One step of expectation-maximisation for the scale of Student's t.
             rescale = np.sqrt((equations[:, RESIDUAL, RESIDUAL] + 1) / (tallies[:, USED] + 1))

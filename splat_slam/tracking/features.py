@@ -39,7 +39,9 @@ class Features:
             return None
         points = self._image.camera.rays(pixels[known]) / inverse_depth[known, None]
         search = {"iterationsCount": 500, "reprojectionError": MAX_ERROR_PX, "flags": cv2.SOLVEPNP_AP3P}
-        found, turn, shift, inliers = cv2.solvePnPRansac(points, other_pixels[known], other._image.camera.K, None, **search)
+        found, turn, shift, inliers = cv2.solvePnPRansac(
+            points, other_pixels[known], other._image.camera.K, None, **search
+        )
         if not found or len(inliers) < MIN_MATCHES:
             return None
         return invert(from_twist(np.concatenate([shift, turn]).ravel()))

@@ -66,10 +66,14 @@ def _steepest_pixels(image: Array, usable: Array, step: int, side: int) -> tuple
                 for u in range(left, left + side):
                     steepness = image[1, v, u] ** 2 + image[2, v, u] ** 2 if usable[v * step, u * step] else steepest
                     better = steepness > steepest
-                    steepest, best_v, best_u = max(steepness, steepest), v if better else best_v, u if better else best_u
+                    steepest, best_v, best_u = (
+                        max(steepness, steepest),
+                        v if better else best_v,
+                        u if better else best_u,
+                    )
             pixels[count] = (best_v * usable.shape[1] + best_u) * step
             values[0, count], values[1, count] = image[0, best_v, best_u], steepest > MIN_GRADIENT**2
-            count += steepest >= 0
+            count += int(steepest >= 0)
     return pixels[:count], values[:, :count]
 
 

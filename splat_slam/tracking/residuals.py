@@ -161,7 +161,7 @@ def normal_equations(
     inverse_depth: Array,
     inside: Array,
 ) -> tuple[Array, Array]:
-    """Each term's JᵀWJ [TERMS, COLUMNS, COLUMNS] and tally. `intensity` is `zoom` times the size of the other images."""
+    """Each term's JᵀWJ [TERMS, COLUMNS, COLUMNS] and tally. `intensity` is `zoom` times the other images' size."""
     align_stack()
     sums = aligned_zeros(_SCRATCH + COLUMNS * WIDTH)
     R, t = rotation_of(T_camera_reference), translation_of(T_camera_reference)

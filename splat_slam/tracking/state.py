@@ -17,7 +17,7 @@ POSE, VELOCITY, EXPOSURE, SIZE = slice(0, 6), slice(6, 12), slice(12, 14), 14
 ACCELERATION_NOISE = np.repeat([0.5, 1.5], 3)  # m/s and rad/s
 START_SPEED_SIGMA = np.repeat([0.5, 1.0], 3)
 VELOCITY_MEMORY_S = 2.0  # a velocity that nothing confirms fades
-STAMP_JITTER_S = 0.004
+STAMP_JITTER_S = 0.005
 EXPOSURE_SIGMA = np.array([0.1, 0.02])  # gain and offset, from one frame to the next
 
 
@@ -65,7 +65,9 @@ class State:
 
         values = self.values.copy()
         values[VELOCITY] *= kept
-        return State(normalize(self.T_keyframe_camera @ step), values, transition @ self.covariance @ transition.T + noise)
+        return State(
+            normalize(self.T_keyframe_camera @ step), values, transition @ self.covariance @ transition.T + noise
+        )
 
     def as_keyframe(self) -> State:
         """The same belief, with this frame as the keyframe."""

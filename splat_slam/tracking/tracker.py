@@ -16,13 +16,13 @@ from splat_slam.map.renderer import Renderer
 from splat_slam.map.replica import Replica
 from splat_slam.map.update import MapUpdate
 from splat_slam.sensor.frame import Frame
+from splat_slam.sensor.motion import Motion
 from splat_slam.sensor.rectify import IdealImage, Rectifier
 from splat_slam.tracking.align import Alignment, align
 from splat_slam.tracking.features import Features
 from splat_slam.tracking.pyramid import Pyramid
 from splat_slam.tracking.reference import Reference, build_reference
 from splat_slam.tracking.result import Estimate, Status, TrackingResult
-from splat_slam.sensor.motion import Motion
 from splat_slam.tracking.shutter import ShutterEstimate
 from splat_slam.tracking.state import POSE, State
 
@@ -57,6 +57,10 @@ class Tracker:
         self._base: _Base | None = None
         self._unmapped_poses: dict[int, AnchoredPose] = {}
 
+    @property
+    def readout_s(self) -> float:
+        return self._shutter.readout_s
+
     def apply(self, update: MapUpdate) -> None:
         self.map.apply(update)
         if self._base and self._base.keyframe.id in update.anchors:
@@ -66,7 +70,7 @@ class Tracker:
     def track(self, frame: Frame, may_be_keyframe: bool = True) -> TrackingResult:
         """Stamps must rise from call to call."""
         image = self._rectifier.rectify(frame)
-        may_be_keyframe &= np.count_nonzero(image.inverse_depth) > MIN_DEPTH_SHARE * image.inverse_depth.size
+        may_be_keyframe = may_be_keyframe and float(np.mean(image.inverse_depth > 0)) > MIN_DEPTH_SHARE
         if self._base is None:
             if not may_be_keyframe or image.color.mean() < MIN_BRIGHTNESS:
                 return TrackingResult(frame.stamp_ns, Status.LOST, 0.0)
@@ -75,10 +79,14 @@ class Tracker:
         alignment = self._align(frame, image, self._base)
         if not self._is_trusted(alignment):
             return TrackingResult(frame.stamp_ns, Status.LOST, alignment.inlier_share)
-        self._shutter.update(alignment.equations, alignment.state.velocity, (frame.stamp_ns - self._stamp_ns) / NS_PER_S)
+        self._shutter.update(
+            alignment.equations, alignment.state.velocity, (frame.stamp_ns - self._stamp_ns) / NS_PER_S
+        )
         moved = view_change(alignment.state.T_keyframe_camera, self._base.keyframe.depth_m)
         needs_keyframe = moved > self._settings.tracking.keyframe_spacing or alignment.overlap < KEYFRAME_OVERLAP
-        return self._accept(frame, alignment.state, alignment.inlier_share, self._base.keyframe.id, may_be_keyframe and needs_keyframe)
+        return self._accept(
+            frame, alignment.state, alignment.inlier_share, self._base.keyframe.id, may_be_keyframe and needs_keyframe
+        )
 
     def _align(self, frame: Frame, image: IdealImage, base: _Base) -> Alignment:
         if base.reference is None:
@@ -107,7 +115,9 @@ class Tracker:
             and (alignment.correlation is None or alignment.correlation >= MIN_CORRELATION)
         )
 
-    def _accept(self, frame: Frame, state: State, inlier_share: float, anchor_id: int, is_keyframe: bool) -> TrackingResult:
+    def _accept(
+        self, frame: Frame, state: State, inlier_share: float, anchor_id: int, is_keyframe: bool
+    ) -> TrackingResult:
         self._state, self._stamp_ns = state, frame.stamp_ns
         pose, keyframe = AnchoredPose(anchor_id, state.T_keyframe_camera), None
         if is_keyframe:

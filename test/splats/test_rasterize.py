@@ -134,7 +134,9 @@ def test_harmonics_and_features_match_gsplat(device, degree):
 
     def theirs(means, quats, scales, opacities, coefficients, pose, features):
         shaded = gsplat_torch._spherical_harmonics(degree, means - pose.inverse()[:3, 3], coefficients)
-        return draw_plainly(means, quats, scales, opacities, torch.cat([(shaded + 0.5).clamp(min=0), features], 1), pose)
+        return draw_plainly(
+            means, quats, scales, opacities, torch.cat([(shaded + 0.5).clamp(min=0), features], 1), pose
+        )
 
     *geometry, features, pose = scene(channels=2)
     tensors = [*geometry, torch.randn(len(features), 16, 3, generator=torch.Generator().manual_seed(2)), pose, features]

@@ -34,6 +34,7 @@ class RoomRecording:
         self._settings = settings
         width, height, focal = settings.width, settings.height, FOCAL_PER_WIDTH * settings.width
         self.name = "generated room"
+        self.dropped_frames = 0
         self.camera = Camera(Pinhole(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2))
         self.stamps_ns: Sequence[int] = [FIRST_STAMP_NS + i * NS_PER_S // FRAMES_PER_S for i in range(settings.frames)]
         self.scene = furnish(self._rng(_Stream.FURNITURE))

@@ -6,8 +6,6 @@ first-level cache. Images are [PLANES, H, W], with sides that are whole blocks.
 
 import math
 
-import numpy as np
-
 from splat_slam.arrays import Array
 from splat_slam.kernels.compiler import helper, kernel
 from splat_slam.kernels.lanes import (
@@ -125,7 +123,7 @@ def _cover(state: Array, at: int, centre: Vector, exponent: Vector) -> tuple[Lan
 def _still_open(state: Array, blocks: int) -> int:
     """Those of `blocks` in which some pixel has not stopped."""
     for block in range(BLOCKS):
-        blocks &= ~(np.int64(not any_lane(load(state, block * STATE + LIGHT) > 0.0)) << block)
+        blocks &= ~(int(not any_lane(load(state, block * STATE + LIGHT) > 0.0)) << block)
     return blocks
 
 
@@ -194,7 +192,10 @@ def _splat_gradient(state: Array, splat: Array, blocks: int) -> Lanes:
         blocks &= blocks - 1
         du, dv, alpha, weight = _cover(state, at, centre, exponent)
         offsets = spread(1.0), du, dv
-        d_pixel, d_depth = (load(state, at), load(state, at + GREEN_AT), load(state, at + BLUE_AT)), load(state, at + DEPTH_AT)
+        d_pixel, d_depth = (
+            (load(state, at), load(state, at + GREEN_AT), load(state, at + BLUE_AT)),
+            load(state, at + DEPTH_AT),
+        )
         own = weight * (dot(d_pixel, color) + d_depth * dot(surface, offsets))
         rest = load(state, at + REST) - own
         store(state, at + REST, rest)

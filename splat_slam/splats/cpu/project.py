@@ -124,7 +124,9 @@ def _project(means: Array, quats: Array, scales: Array, at: int, T: Array, lens:
     determinant = dot(area, area) + filter_px2 * (uu + vv - filter_px2)  # uu vv - uv², without the cancellation
     conic = scale((vv, 0.0 - dot(U, V), uu), 1.0 / determinant)
     gain = _times_conic(conic, dot(U, Z), dot(V, Z))
-    return Projection(mean, size, w, xyz, norm2, axes, centre, inverse_z, slope_x, slope_y, U, V, Z, uu, vv, conic, gain)
+    return Projection(
+        mean, size, w, xyz, norm2, axes, centre, inverse_z, slope_x, slope_y, U, V, Z, uu, vv, conic, gain
+    )
 
 
 @helper
@@ -241,7 +243,10 @@ def project_backward(
             for row in range(len(gradients)):
                 write_row(gradients, row, at, spread(0.0))
             continue
-        p, d_splat = _project(means, quats, scales, at, T, lens), _sum_entries(entry_gradients, first_entry, at, scratch)
+        p, d_splat = (
+            _project(means, quats, scales, at, T, lens),
+            _sum_entries(entry_gradients, first_entry, at, scratch),
+        )
         d_centre, d_rows = _camera_gradients(p, d_splat, lens)
         # The gradient of each scaled axis, in the world.
         d_a = apply_transposed(R, (d_rows[0][0], d_rows[1][0], d_rows[2][0]))

@@ -18,21 +18,21 @@ RADIX = 1 << RADIX_BITS
 
 @helper
 def _tile_of(block: float) -> int:
-    return np.uint32(block) // np.uint32(TILE_BLOCKS)  # type: ignore[return-value]
+    return int(block) // TILE_BLOCKS
 
 
 @kernel
 def list_entries(splats: Array, depths: Array, columns: int, rows: int) -> tuple[Array, Array, Array, Array]:
     """Returns the keys by tile, where each tile's start, each entry's splat, and each splat's first entry."""
     first_entry = np.empty(len(depths) + 1, np.int64)
-    spans = np.empty((len(depths), 4), np.int16)
+    spans = np.empty((len(depths), 3), np.int32)
     corners = np.zeros((rows + 1, columns + 1), np.int64)  # a summed-area table of these counts each tile's entries
     count = 0
     for splat in range(len(depths)):
         first_entry[splat] = count
         if depths[splat] > 0:
-            left, right = np.int64(_tile_of(splats[splat, LEFT])), np.int64(_tile_of(splats[splat, RIGHT])) + 1
-            top, bottom = np.int64(_tile_of(splats[splat, TOP])), np.int64(_tile_of(splats[splat, BOTTOM])) + 1
+            left, right = _tile_of(splats[splat, LEFT]), _tile_of(splats[splat, RIGHT]) + 1
+            top, bottom = _tile_of(splats[splat, TOP]), _tile_of(splats[splat, BOTTOM]) + 1
             spans[splat, 0], spans[splat, 1], spans[splat, 2] = left, right, top
             corners[top, left] += 1
             corners[top, right] -= 1
@@ -53,8 +53,8 @@ def list_entries(splats: Array, depths: Array, columns: int, rows: int) -> tuple
     keys, entry_splat = np.empty(count, np.int64), np.empty(count, np.int32)
     filled, depth_bits = tile_start.copy(), depths.view(np.int32)
     for splat in range(len(depths)):
-        left, right, top = spans[splat, 0], spans[splat, 1], spans[splat, 2]
-        column, row = np.int64(left), np.int64(top)
+        left, right, row = spans[splat, 0], spans[splat, 1], spans[splat, 2]
+        column = left
         for entry in range(first_entry[splat], first_entry[splat + 1]):
             tile = row * columns + column
             keys[filled[tile]] = np.int64(depth_bits[splat]) << ENTRY_BITS | entry

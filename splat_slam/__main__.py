@@ -1,0 +1,3 @@
+from splat_slam.cli.main import main
+
+main()

@@ -1,0 +1,100 @@
+"""The commands and their arguments. Each imports its work only when called, so that help and errors come at once."""
+
+import sys
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from splat_slam.errors import InputError
+
+app = typer.Typer(
+    help="Online Gaussian SLAM for RGB-D cameras.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class DeviceChoice(str, Enum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace results that are already there.")]
+Device = Annotated[DeviceChoice, typer.Option(help="auto takes CUDA where it is known to work.")]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file of settings.")]
+Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting; may be repeated.")]
+
+
+@app.command()
+def run(
+    out: Out,
+    recording: Annotated[Path | None, typer.Argument(metavar="[INPUT]", help="Left out: the generated room.")] = None,
+    holdout: Annotated[
+        bool, typer.Option("--holdout", help="Keep every tenth frame from the map, and draw it.")
+    ] = False,
+    preload: Annotated[bool, typer.Option("--preload", help="Decode all frames before the clock starts.")] = False,
+    device: Device = DeviceChoice.auto,
+    config: Config = None,
+    assignments: Set = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Turn a recording into a trajectory, a map and a report."""
+    from splat_slam.cli.run import RunOptions, run_slam
+    from splat_slam.cli.settings import gather_settings
+
+    run_slam(
+        recording, gather_settings(config, assignments), RunOptions(out, holdout, preload, device.value, overwrite)
+    )
+
+
+@app.command()
+def render(
+    map_file: Annotated[Path, typer.Argument(metavar="MAP", help="A .splatmap file.")],
+    poses: Annotated[Path, typer.Option(metavar="TUM_FILE", help="Lines of `seconds tx ty tz qx qy qz qw`.")],
+    out: Out,
+    camera: Annotated[Path | None, typer.Option(metavar="YAML", help="Left out: the map's own camera.")] = None,
+    device: Device = DeviceChoice.auto,
+    overwrite: Overwrite = False,
+) -> None:
+    """Draw a saved map's colour and depth from given poses."""
+    from splat_slam.cli.render import render_poses
+
+    render_poses(map_file, poses, camera, out, device.value, overwrite)
+
+
+@app.command()
+def generate(out: Out, config: Config = None, assignments: Set = None, overwrite: Overwrite = False) -> None:
+    """Write the generated room as a recording in the TUM layout."""
+    from splat_slam.cli.generate import generate_room
+    from splat_slam.cli.settings import gather_settings
+
+    generate_room(gather_settings(config, assignments), out, overwrite)
+
+
+@app.command()
+def doctor(device: Device = DeviceChoice.auto) -> None:
+    """Report the device and back end, and compile the kernels ahead of a run."""
+    from splat_slam.cli.doctor import examine
+
+    examine(device.value)
+
+
+def main() -> None:
+    try:
+        sys.exit(app(prog_name="splat-slam", standalone_mode=False))
+    except (InputError, OSError) as error:
+        _fail(str(error), 1)
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} See --help.", 2)
+    except (typer.Abort, KeyboardInterrupt):
+        _fail("interrupted", 130)
+
+
+def _fail(message: str, status: int) -> None:
+    print("splat-slam:", *message.splitlines(), file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,38 @@
+"""splat-slam render"""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from splat_slam.arrays import Pose
+from splat_slam.cli.terminal import console, with_progress
+from splat_slam.errors import InputError
+from splat_slam.io.calibration import read_calibration
+from splat_slam.io.map_file import load_map
+from splat_slam.io.output import check_output, view_names, write_view
+from splat_slam.io.trajectory import read_trajectory
+from splat_slam.map.renderer import Renderer
+from splat_slam.map.replica import Replica
+from splat_slam.process import claim_process, thread_count
+from splat_slam.splats.device import choose_device
+
+
+def render_poses(
+    map_file: Path, poses: Path, calibration: Path | None, out: Path, device: str, overwrite: bool
+) -> None:
+    claim_process()
+    trajectory = read_trajectory(poses)
+    names = Counter(name for stamp_ns in trajectory.stamps_ns for name in view_names(stamp_ns))
+    if (repeated := names.most_common(1)[0])[1] > 1:
+        raise InputError(f"{poses}: {repeated[1]} poses share a stamp, and each would be written to {repeated[0]}")
+    check_output(out, names, overwrite)
+    saved = load_map(map_file, with_keyframes=False)
+    camera = read_calibration(calibration).camera if calibration else saved.camera
+    renderer = Renderer(Replica(saved.snapshot), choose_device(device).name)
+
+    def draw(stamp_ns: int, T_world_camera: Pose) -> None:
+        write_view(out, stamp_ns, renderer.view(T_world_camera, camera))
+
+    with ThreadPoolExecutor(thread_count(None)) as pool:
+        list(with_progress(pool.map(draw, trajectory.stamps_ns, trajectory.T_world_camera), len(trajectory), "Drawing"))
+    console.print(f"Drew {len(trajectory)} views into {out.absolute()}")

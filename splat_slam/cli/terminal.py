@@ -1,0 +1,44 @@
+"""What the commands show. File names are users' text, so nothing here is read as markup."""
+
+import signal
+import threading
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+
+Item = TypeVar("Item")
+
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def with_progress(items: Iterable[Item], total: int, title: str) -> Generator[Item, None, None]:
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(
+        *columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal
+    ) as bar:
+        yield from bar.track(items, total, description=title)
+
+
+def print_table(rows: Iterable[tuple[str, str]]) -> None:
+    table = Table(show_header=False, box=None, pad_edge=False)
+    table.add_column(style="dim")
+    table.add_column(overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console.print(table, soft_wrap=False)
+
+
+@contextmanager
+def stop_requests() -> Iterator[threading.Event]:
+    """Inside, Ctrl-C and SIGTERM only set the event, so that the work so far can be saved whole."""
+    stop = threading.Event()
+    previous = {each: signal.signal(each, lambda *_: stop.set()) for each in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for each, handler in previous.items():
+            signal.signal(each, handler)

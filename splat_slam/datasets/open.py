@@ -1,0 +1,54 @@
+"""Finds out what kind of recording a path holds."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from splat_slam.config.settings import SensorSettings, Settings
+from splat_slam.datasets.folder import FolderRecording
+from splat_slam.datasets.plain import list_plain
+from splat_slam.datasets.recording import Recording
+from splat_slam.datasets.tum import COLOR_INDEX, DEPTH_INDEX, list_tum
+from splat_slam.errors import InputError
+from splat_slam.sensor.frame import Frame
+
+READ_AHEAD = 8
+SAMPLED_FRAMES = 3
+
+
+def open_recording(path: Path | None, settings: Settings) -> Recording:
+    """With no path, the generated room."""
+    if path is None:
+        from splat_slam.datasets.room.recording import RoomRecording
+
+        return RoomRecording(settings.scene)
+    if not path.is_dir():
+        raise InputError(f"{path}: {'not a folder' if path.exists() else 'no such folder'}")
+    is_tum = (path / COLOR_INDEX).exists() or (path / DEPTH_INDEX).exists()
+    return FolderRecording(path, list_tum(path) if is_tum else list_plain(path, settings.input.rate_hz), settings.input)
+
+
+def check_depth(recording: Recording, sensor: SensorSettings) -> None:
+    """Refuses a recording whose depth, in a few frames from across it, is mostly out of range: its unit is wrong."""
+    frames = map(recording.read, np.unique(np.linspace(0, len(recording.stamps_ns) - 1, SAMPLED_FRAMES, dtype=int)))
+    readings_m = np.concatenate([frame.readings_m() for frame in frames])
+    if len(readings_m) and not sensor.min_depth_m <= (typical_m := np.percentile(readings_m, 25)) <= sensor.max_depth_m:
+        raise InputError(
+            f"{recording.name}: depth reads about {typical_m:.3g} m, outside sensor.min_depth_m to max_depth_m; "
+            "if that is not the true distance, set input.depth_units_per_m"
+        )
+
+
+def read_frames(recording: Recording, threads: int = 1) -> Iterator[Frame]:
+    """Every frame in order, read a little ahead on other threads."""
+    with ThreadPoolExecutor(threads, thread_name_prefix="reader") as readers:
+        ahead: deque[Future[Frame]] = deque()
+        for index in range(len(recording.stamps_ns)):
+            ahead.append(readers.submit(recording.read, index))
+            if len(ahead) > READ_AHEAD:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()

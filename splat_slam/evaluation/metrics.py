@@ -1,0 +1,45 @@
+"""The figures of one run: metrics.json, and the table that people read."""
+
+from collections.abc import Iterator
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel
+
+
+class Shown(NamedTuple):
+    title: str
+    format: str = "{:,}"
+
+
+class Metrics(BaseModel):
+    """A figure that does not apply to the run is left out of the file."""
+
+    input: str
+    device: str
+    interrupted: bool
+    frames: Annotated[int, Shown("Frames")]
+    lost_frames: Annotated[int, Shown("Lost, with no pose")]
+    weak_frames: Annotated[int, Shown("Weak, with a loose direction")]
+    dropped_frames: Annotated[int, Shown("Dropped: repeated, or no depth near")]
+    fps: Annotated[float, Shown("Rate", "{:.1f} frames/s")]
+    tracking_ms: Annotated[float, Shown("Tracking, a frame", "{:.1f} ms")]
+    mapping_ms: Annotated[float, Shown("Mapping, a frame", "{:.1f} ms")]
+    peak_memory_mb: Annotated[float, Shown("Peak memory", "{:.0f} MB")]
+    gaussians: Annotated[int, Shown("Gaussians")]
+    keyframes: Annotated[int, Shown("Keyframes kept")]
+    optimization_steps: Annotated[int, Shown("Optimisation steps")]
+    skipped_steps: Annotated[int, Shown("Steps skipped for a bad gradient")]
+    readout_ms: Annotated[float, Shown("Shutter readout", "{:.1f} ms")]
+    ate_cm: Annotated[float | None, Shown("Trajectory error (ATE)", "{:.2f} cm")] = None
+    views: Annotated[int | None, Shown("Held-out views")] = None
+    psnr_db: Annotated[float | None, Shown("PSNR, exposure fitted", "{:.1f} dB")] = None
+    psnr_raw_db: Annotated[float | None, Shown("PSNR, whole image", "{:.1f} dB")] = None
+    depth_median_cm: Annotated[float | None, Shown("Median depth error", "{:.2f} cm")] = None
+    depth_within_2pc: Annotated[float | None, Shown("Share of depth within 2%", "{:.3f}")] = None
+
+    def rows(self) -> Iterator[tuple[str, str]]:
+        """Titles and formatted values, without the counts that are zero."""
+        for name, field in type(self).model_fields.items():
+            value = getattr(self, name)
+            if field.metadata and value is not None and not (isinstance(value, int) and value == 0):
+                yield field.metadata[0].title, field.metadata[0].format.format(value)

@@ -1,0 +1,73 @@
+"""Reading and writing files, with errors that name the file."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from splat_slam.errors import InputError
+
+MAX_TEXT_BYTES = 256 << 20
+MAX_YAML_BYTES = 1 << 20
+
+
+@contextmanager
+def blaming(place: Path | str) -> Iterator[None]:
+    """Puts the place in front of any input or system error raised inside."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        raise InputError(f"{place}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    with blaming(path):
+        try:
+            contents = yaml.safe_load(_read_bytes(path, MAX_YAML_BYTES))
+        except yaml.YAMLError as error:
+            raise InputError("not valid YAML: " + " ".join(str(error).split())) from None
+        if not isinstance(contents, dict | None):
+            raise InputError("expected lines of the form `name: value`")
+        return contents or {}
+
+
+def read_rows(path: Path, columns: int) -> Iterator[tuple[str, list[str]]]:
+    """The place and the fields of each line that is not blank or a comment. The last field may hold spaces."""
+    with blaming(path):
+        try:
+            text = _read_bytes(path, MAX_TEXT_BYTES).decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError("not UTF-8 text; save it as UTF-8") from None
+    for number, line in enumerate(text.splitlines(), start=1):
+        line = line.strip().rstrip(",;")
+        if line and not line.lstrip('"').startswith("#"):
+            fields = [field.strip('"') for field in re.split(r"\s*[,;]\s*|\s+", line, maxsplit=columns - 1)]
+            if len(fields) != columns:
+                raise InputError(f"{path}, line {number}: expected {columns} fields and found {len(fields)}")
+            yield f"{path}, line {number}", fields
+
+
+def write_atomically(path: Path, contents: bytes) -> None:
+    """A crash or a full disk leaves the old file whole."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    with blaming(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("xb") as file:
+                file.write(contents)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _read_bytes(path: Path, limit: int) -> bytes:
+    if path.stat().st_size > limit:
+        raise InputError(f"larger than the limit of {limit >> 20} MB")
+    return path.read_bytes()

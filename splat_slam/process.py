@@ -1,0 +1,36 @@
+"""Process-wide settings that a driver applies once, at its start."""
+
+import ctypes
+import os
+import platform
+import resource
+import sys
+
+import cv2
+import threadpoolctl
+
+MAX_DEFAULT_THREADS = 8
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+
+
+def claim_process() -> None:
+    """Leaves all threading to the driver. The libraries' own pools spin while they wait, and starve the tracker."""
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")  # for those not yet loaded
+    threadpoolctl.threadpool_limits(1)
+    cv2.setNumThreads(0)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+    if platform.libc_ver()[0] == "glibc":
+        # Every step frees and allocates the same few large arrays. Handing them back costs a page fault for each 4 kB.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(M_TRIM_THRESHOLD, 128 << 20)
+
+
+def thread_count(wanted: int | None) -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return wanted or min(cores, MAX_DEFAULT_THREADS)
+
+
+def peak_memory_mb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
