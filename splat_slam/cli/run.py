@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import typer
 
-from splat_slam.cli.terminal import console, print_table, stop_requests, with_progress
+from splat_slam.cli.terminal import catch_stop_signals, console, print_table, with_progress
 from splat_slam.config.settings import Settings
 from splat_slam.datasets.open import check_depth, open_recording, read_frames
 from splat_slam.errors import InputError
@@ -45,8 +45,9 @@ def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None
 
     with console.status("Loading the kernels; the first time, compiling them takes half a minute"):
         warm_up(device.name)
+    stop = catch_stop_signals()
     console.print(f"{recording.name}: {count} frames on {device.description}")
-    with stop_requests() as stop, Slam(recording.camera, settings, device.name) as slam:
+    with Slam(recording.camera, settings, device.name) as slam:
         started = time.perf_counter()
         with closing(with_progress(frames, count, "Mapping")) as shown:
             for index, frame in enumerate(shown):

@@ -2,8 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable
 from typing import TypeVar
 
 from rich.console import Console
@@ -32,13 +31,15 @@ def print_table(rows: Iterable[tuple[str, str]]) -> None:
     console.print(table, soft_wrap=False)
 
 
-@contextmanager
-def stop_requests() -> Iterator[threading.Event]:
-    """Inside, Ctrl-C and SIGTERM only set the event, so that the work so far can be saved whole."""
-    stop = threading.Event()
-    previous = {each: signal.signal(each, lambda *_: stop.set()) for each in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        for each, handler in previous.items():
-            signal.signal(each, handler)
+def catch_stop_signals() -> threading.Event:
+    """From now on, Ctrl-C and SIGTERM only set the event, so that the work so far can be saved whole."""
+    stop, signals = threading.Event(), (signal.SIGINT, signal.SIGTERM)
+
+    def request_stop(*_: object) -> None:
+        stop.set()
+        for each in signals:
+            signal.signal(each, signal.SIG_IGN)
+
+    for each in signals:
+        signal.signal(each, request_stop)
+    return stop

@@ -15,6 +15,7 @@ from splat_slam.errors import InputError
 MIN_SIDE_PX, MAX_SIDE_PX = 16, 8192
 MAX_RAY_SLOPE = math.tan(math.radians(60))  # a pinhole image of a wider lens is mostly stretched rim
 MAX_CENTRE_OFFSET = 0.2  # of the image's size
+UNDISTORT_UNTIL = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.005  # iterations, pixels
 POLYNOMIAL_COUNTS = (0, 4, 5, 8, 12, 14)
 COEFFICIENT_COUNTS = {"plumb_bob": POLYNOMIAL_COUNTS, "rational_polynomial": POLYNOMIAL_COUNTS, "equidistant": (4,)}
 
@@ -127,9 +128,11 @@ class Camera:
         """The inverse of `project`, with z = 1."""
         if self.is_ideal:
             return self.pinhole.rays(pixels)
-        lens = cv2.fisheye if self.model == "equidistant" else cv2
-        K = self.pinhole.K
-        ideal = lens.undistortPoints(pixels.reshape(-1, 1, 2), K, np.array(self.distortion), P=K)
+        points, K, distortion = pixels.reshape(-1, 1, 2), self.pinhole.K, np.array(self.distortion)
+        if self.model == "equidistant":
+            ideal = cv2.fisheye.undistortPoints(points, K, distortion, P=K)
+        else:
+            ideal = cv2.undistortImagePoints(points, K, distortion, None, UNDISTORT_UNTIL)
         return self.pinhole.rays(ideal.reshape(pixels.shape))
 
     def covering_pinhole(self) -> Pinhole:

@@ -37,15 +37,18 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def read_rows(path: Path, columns: int) -> Iterator[tuple[str, list[str]]]:
-    """The place and the fields of each line that is not blank or a comment. The last field may hold spaces."""
+    """The place and the fields of each line but blanks, comments and headings. The last field may hold spaces."""
     with blaming(path):
         try:
             text = _read_bytes(path, MAX_TEXT_BYTES).decode("utf-8-sig")
         except UnicodeDecodeError:
             raise InputError("not UTF-8 text; save it as UTF-8") from None
+    in_heading = True
     for number, line in enumerate(text.splitlines(), start=1):
         line = line.strip().rstrip(",;")
         if line and not line.lstrip('"').startswith("#"):
+            if in_heading := in_heading and not re.search(r"\d", line):
+                continue
             fields = [field.strip('"') for field in re.split(r"\s*[,;]\s*|\s+", line, maxsplit=columns - 1)]
             if len(fields) != columns:
                 raise InputError(f"{path}, line {number}: expected {columns} fields and found {len(fields)}")

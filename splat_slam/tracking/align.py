@@ -21,12 +21,13 @@ SMALL_STEP = (2e-4, 6e-4, 1.5e-3, 3e-3)  # metres and radians
 
 # For each term. Its noise, in intensity or in metres at one metre, is estimated from its residuals.
 START_SIGMAS = np.array([0.05, 0.02, 0.02])
-MIN_SIGMAS = np.array([0.003, 0.0002, 0.0002])
+MIN_SIGMAS = np.array([0.005, 0.0002, 0.0001])
 # Many pixels share each error of the map or the sensor, so a term counts as this many independent readings.
 READINGS = np.array([600.0, 80.0, 60.0])
 FULL_COUNT_SHARE = 0.25  # a term that uses less of the reference counts for less
 
 MIN_CORRELATED_POINTS = 50
+DARK = 0.03
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Alignment:
     inlier_share: float
     """The share of those that agree with it."""
     correlation: float | None
-    """Between the intensities at textured points, or None where there are too few."""
+    """Between the intensities at textured points, or None where they cannot tell."""
     equations: Array
     """Each term's weighted normal equations, near the solution."""
 
@@ -93,4 +94,6 @@ def _correlation(tallies: Array) -> float | None:
     if count < MIN_CORRELATED_POINTS:
         return None
     a, b, aa, ab, bb = tallies[COLOR, residuals.SUM_A :] / count
+    if not DARK < b < 1 - DARK:  # with the lights off, or blinded, colour can neither confirm nor deny
+        return None
     return float((ab - a * b) / math.sqrt(max((aa - a * a) * (bb - b * b), 1e-12)))

@@ -17,7 +17,9 @@ POINT, NORMAL, INTENSITY, IS_TEXTURED = 0, 3, 6, 7  # rows of a level's points
 CELL_SIDES = (3, 3, 2, 1)  # each level keeps one pixel from a square of this side
 KEYFRAME_GRID = 5  # pixels
 SOLID_ALPHA = 0.9
-MIN_GRADIENT = 0.006  # less is sensor noise, which would make a blank wall seem to hold the pose
+# Noise taken for texture would make a blank wall seem to hold the pose. Pure noise has no gradient this many times
+# its lower quartile; the limits are for images with no noise, and with no plain part.
+NOISE_QUARTILES, MIN_GRADIENT, MAX_NOISE_GRADIENT = 8, 0.006, 0.02
 NORMAL_NOISE = 0.01  # variance, in rad²
 
 
@@ -47,15 +49,22 @@ def build_reference(planes: Array, keyframe: IdealImage) -> Reference:
     levels = []
     for level, image in enumerate(intensity_levels(np.where(is_mapped, gain * rendered, intensity))):
         usable = surface.is_smooth if level else surface.is_smooth & (on_seam == 0)
-        pixels, values = _steepest_pixels(image, usable, 1 << level, CELL_SIDES[level])
+        steep = MIN_GRADIENT if level else _noise_gradient(intensity)
+        pixels, values = _steepest_pixels(image, usable, 1 << level, CELL_SIDES[level], steep)
         levels.append(np.concatenate([*surface.at(pixels), values]))
     own, on_grid = Surface(measured, keyframe.camera), np.zeros(measured.shape, bool)
     on_grid[::KEYFRAME_GRID, ::KEYFRAME_GRID] = True
     return Reference(levels, _seen_by_shape(levels[2]), np.concatenate(own.at(np.flatnonzero(on_grid & own.is_smooth))))
 
 
+def _noise_gradient(intensity: Array) -> float:
+    _, along_u, along_v = intensity_levels(intensity)[0][:, ::4, ::4]
+    quartile = np.percentile(np.hypot(along_u, along_v), 25)
+    return float(np.clip(NOISE_QUARTILES * quartile, MIN_GRADIENT, MAX_NOISE_GRADIENT))
+
+
 @kernel
-def _steepest_pixels(image: Array, usable: Array, step: int, side: int) -> tuple[Array, Array]:
+def _steepest_pixels(image: Array, usable: Array, step: int, side: int, steep: float) -> tuple[Array, Array]:
     """For the steepest usable pixel of each cell: its flat index at level 0, its intensity, and whether it is steep."""
     _, height, width = image.shape
     pixels, values, count = np.empty(height * width, np.int64), np.empty((2, height * width), np.float32), 0
@@ -72,7 +81,7 @@ def _steepest_pixels(image: Array, usable: Array, step: int, side: int) -> tuple
                         u if better else best_u,
                     )
             pixels[count] = (best_v * usable.shape[1] + best_u) * step
-            values[0, count], values[1, count] = image[0, best_v, best_u], steepest > MIN_GRADIENT**2
+            values[0, count], values[1, count] = image[0, best_v, best_u], steepest > steep**2
             count += int(steepest >= 0)
     return pixels[:count], values[:, :count]
 
