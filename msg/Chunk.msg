@@ -1,0 +1,7 @@
+# Gaussians that lie close together, in the frame of one anchor.
+
+uint32 id
+uint64 version      # the sequence number of the update that last changed it
+uint32 anchor_id
+float64[6] bounds   # the low and the high corner of a box around them
+uint8[] data        # 14 rows of little-endian float32; empty in a manifest
