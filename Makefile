@@ -1,9 +1,10 @@
 PYTHON ?= python3
 RUN := scripts/with-env
+ROS := .venv/ros/$(shell scripts/setup-ros --kind).built
 
 .PHONY: setup demo lint test docs pins
 
-setup: .venv/installed
+setup: $(ROS)
 	$(RUN) splat-slam doctor
 
 .venv/installed: setup.py requirements/dev.in requirements/pins.txt
@@ -12,10 +13,15 @@ setup: .venv/installed
 	.venv/bin/python -m pip install --quiet --constraint requirements/pins.txt --requirement requirements/dev.in --editable .
 	touch $@
 
+# A folder's time changes when a file in it comes or goes.
+$(ROS): .venv/installed requirements/ros.in requirements/ros-pins.txt scripts/setup-ros CMakeLists.txt package.xml \
+		msg srv config launch rviz $(wildcard msg/*.msg srv/*.srv)
+	scripts/setup-ros
+
 demo: setup
 	$(RUN) splat-slam run --holdout --out out/demo-$$(date +%Y%m%d-%H%M%S)
 
-lint: .venv/installed
+lint: $(ROS)
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) mypy
@@ -24,10 +30,13 @@ lint: .venv/installed
 test: setup lint
 	$(RUN) pytest
 
-docs: .venv/installed
+docs: $(ROS)
 	$(RUN) python scripts/settings_page.py > docs/settings.md
 
 # Needs uv. torch pins its own CUDA libraries, which differ between its builds.
 pins:
 	uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate setup.py requirements/dev.in \
 		| grep -vE '^(nvidia-|cuda-|triton)' > requirements/pins.txt
+	uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate requirements/ros.in \
+		--constraint requirements/pins.txt \
+		| awk -F== 'NR == FNR { pinned[$$1]; next } !($$1 in pinned)' requirements/pins.txt - > requirements/ros-pins.txt

@@ -1,0 +1,1 @@
+"""Stands in for sensor_msgs_py, which has no wheel."""
