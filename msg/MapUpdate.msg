@@ -5,7 +5,6 @@ uint64 epoch                   # new at each reset or load; 0 from a mapper that
 uint64 sequence
 uint32 part
 uint32 part_count
-bool is_snapshot               # the update is the whole map
 uint32 last_keyframe_id        # every keyframe up to this one is in the map
 uint32 last_saved_keyframe_id  # and up to this one, on disk
 Chunk[] chunks

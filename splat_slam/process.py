@@ -4,7 +4,9 @@ import ctypes
 import os
 import platform
 import resource
+import signal
 import sys
+import threading
 
 import cv2
 import threadpoolctl
@@ -34,3 +36,24 @@ def thread_count(wanted: int | None) -> int:
 
 def peak_memory_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def catch_stop_signals() -> threading.Event:
+    """From now on, Ctrl-C and SIGTERM only set the event, so that the work so far can be saved whole."""
+    stop, signals = threading.Event(), (signal.SIGINT, signal.SIGTERM)
+
+    def request_stop(*_: object) -> None:
+        stop.set()
+        for each in signals:
+            signal.signal(each, signal.SIG_IGN)
+
+    for each in signals:
+        signal.signal(each, request_stop)
+    return stop
+
+
+def give_way(niceness: int) -> None:
+    """Lowers the calling thread's priority, so that it gets only the time that tracking leaves."""
+    if sys.platform == "linux":
+        thread = threading.get_native_id()
+        os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + niceness)

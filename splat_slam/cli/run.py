@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import typer
 
-from splat_slam.cli.terminal import catch_stop_signals, console, print_table, with_progress
+from splat_slam.cli.terminal import console, print_table, with_progress
 from splat_slam.config.settings import Settings
 from splat_slam.datasets.open import check_depth, open_recording, read_frames
 from splat_slam.errors import InputError
 from splat_slam.evaluation.results import NAMES, REPORT, Run, write_results
 from splat_slam.io.output import check_output
-from splat_slam.process import claim_process, thread_count
+from splat_slam.process import catch_stop_signals, claim_process, thread_count
 from splat_slam.sensor.frame import Frame
 from splat_slam.splats.device import choose_device
 

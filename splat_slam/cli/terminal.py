@@ -1,7 +1,5 @@
 """What the commands show. File names are users' text, so nothing here is read as markup."""
 
-import signal
-import threading
 from collections.abc import Generator, Iterable
 from typing import TypeVar
 
@@ -29,17 +27,3 @@ def print_table(rows: Iterable[tuple[str, str]]) -> None:
     for row in rows:
         table.add_row(*row)
     console.print(table, soft_wrap=False)
-
-
-def catch_stop_signals() -> threading.Event:
-    """From now on, Ctrl-C and SIGTERM only set the event, so that the work so far can be saved whole."""
-    stop, signals = threading.Event(), (signal.SIGINT, signal.SIGTERM)
-
-    def request_stop(*_: object) -> None:
-        stop.set()
-        for each in signals:
-            signal.signal(each, signal.SIG_IGN)
-
-    for each in signals:
-        signal.signal(each, request_stop)
-    return stop

@@ -2,13 +2,15 @@
 
 import difflib
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from splat_slam.config.settings import Settings
 from splat_slam.errors import InputError
+
+Kind = TypeVar("Kind", bound=Settings)
 
 
 def declared(section: type[BaseModel] = Settings, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -21,8 +23,12 @@ def declared(section: type[BaseModel] = Settings, prefix: str = "") -> Iterator[
 
 
 def build_settings(*layers: Mapping[str, Any]) -> Settings:
+    return build(Settings, *layers)
+
+
+def build(kind: type[Kind], *layers: Mapping[str, Any]) -> Kind:
     """Each layer overrides those before it. Its keys may be nested, dotted or both."""
-    names = [name for name, _ in declared()]
+    names = [name for name, _ in declared(kind)]
     nested: dict[str, Any] = {}
     for name, value in (item for layer in layers for item in _flatten(layer)):
         if name not in names:
@@ -34,7 +40,7 @@ def build_settings(*layers: Mapping[str, Any]) -> Settings:
         section, _, key = name.rpartition(".")
         (nested.setdefault(section, {}) if section else nested)[key] = value
     try:
-        return Settings.model_validate(nested)
+        return kind.model_validate(nested)
     except ValidationError as error:
         raise InputError(f"bad setting {describe(error)}") from None
 

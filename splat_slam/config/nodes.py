@@ -35,7 +35,7 @@ class NodeSettings(Settings):
     device: Literal["auto", "cpu", "cuda"] = Field(default="auto", description="`auto`, `cpu` or `cuda`.")
     base_frame: str = Field(
         default="",
-        description="The robot's frame, taken to be level at the start. Empty: the root of the camera's static TF tree.",
+        description="The robot's frame, level at the start. Empty: the root of the camera's static TF tree.",
     )
     camera_frame: str = Field(default="", description="The colour camera's optical frame. Empty: the images' own.")
     map_frame: str = Field(default="map", min_length=1, description="The map's frame.")

@@ -11,8 +11,8 @@ from splat_slam.errors import InputError
 from splat_slam.geometry.camera import Camera, Pinhole
 from splat_slam.io.calibration import Calibration, read_calibration, write_calibration
 from splat_slam.io.files import blaming, read_rows, write_atomically
-from splat_slam.io.images import encode_png
 from splat_slam.io.trajectory import format_stamp, parse_stamp, write_trajectory
+from splat_slam.sensor.codec import encode_png
 from splat_slam.sensor.frame import Frame
 
 COLOR_INDEX, DEPTH_INDEX = "rgb.txt", "depth.txt"

@@ -12,9 +12,9 @@ from splat_slam.arrays import Array
 from splat_slam.evaluation.metrics import Metrics
 from splat_slam.evaluation.plots import paint_depth
 from splat_slam.evaluation.scores import ViewScores
-from splat_slam.io.images import encode_jpeg
 from splat_slam.io.trajectory import format_stamp
 from splat_slam.map.renderer import View
+from splat_slam.sensor.codec import encode_jpeg
 from splat_slam.sensor.frame import Frame
 
 MAX_PICTURE_WIDTH = 640

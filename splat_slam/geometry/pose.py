@@ -1,10 +1,18 @@
 """Rigid transforms. A twist is (x, y, z, rx, ry, rz): a translation, then a rotation vector."""
 
+import math
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from splat_slam.arrays import Array, Pose
+from splat_slam.errors import InputError
+
+MAX_QUATERNION_ERROR = 0.05
+T_BODY_OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]], float)
+"""A body has x forward, y left and z up. An optical frame has z forward, x right and y down."""
 
 
 def from_twist(twist: Array) -> Pose:
@@ -23,6 +31,31 @@ def to_twist(T: Pose) -> Array:
         return np.concatenate([T[:3, 3], Rotation.from_matrix(R).as_rotvec()])
     sine = np.sqrt(axis_sine @ axis_sine)
     return np.concatenate([T[:3, 3], axis_sine * (np.arctan2(sine, cosine) / sine if sine > 0 else 1.0)])
+
+
+def from_position_quaternion(values: Sequence[float]) -> Pose:
+    """From x y z qx qy qz qw, the order of TUM files and ROS messages."""
+    if not all(map(math.isfinite, values)):
+        raise InputError("a number of the pose is not finite")
+    if abs((length := math.hypot(*values[3:])) - 1) > MAX_QUATERNION_ERROR:
+        raise InputError(f"the quaternion qx qy qz qw has length {length:.3g}, not 1")
+    T = np.eye(4)
+    T[:3, 3], T[:3, :3] = values[:3], Rotation.from_quat(values[3:]).as_matrix()
+    return T
+
+
+def to_position_quaternion(T: Pose) -> list[float]:
+    return [*T[:3, 3].tolist(), *Rotation.from_matrix(T[:3, :3]).as_quat().tolist()]
+
+
+def level_frame(T_a_b: Pose, up: Array, forward: Array) -> Pose:
+    """T_a_level: at b's origin, with z along `up` and x as near `forward` as that allows. Both are given in a."""
+    left = np.cross(up, forward)
+    if np.linalg.norm(left) < 1e-3:  # looking straight down or up, any heading will do
+        left = np.cross(up, np.eye(3)[np.abs(up).argmin()])
+    T, left = T_a_b.copy(), left / np.linalg.norm(left)
+    T[:3, :3] = np.column_stack([np.cross(left, up), left, up])
+    return T
 
 
 def invert(T_a_b: Pose) -> Pose:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
@@ -44,17 +43,6 @@ def read_depth(path: Path, units_per_m: float) -> tuple[Array, float]:
                 f"depth must be one channel of 16 bits or of floats, but this {image.format} is {image.mode}"
             )
         return np.array(image, np.uint16), 1 / units_per_m
-
-
-def encode_png(image: Array) -> bytes:
-    """RGB colour or uint16 depth."""
-    return cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image)[1].tobytes()
-
-
-def encode_jpeg(color: Array, quality: int) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(color, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[
-        1
-    ].tobytes()
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import hashlib
 from pathlib import Path
 
-import cv2
 import numpy as np
 import safetensors
 import safetensors.numpy
@@ -13,7 +12,6 @@ from splat_slam.arrays import Array
 from splat_slam.errors import InputError
 from splat_slam.geometry.camera import Camera
 from splat_slam.io.files import blaming, write_atomically
-from splat_slam.io.images import encode_jpeg, encode_png
 from splat_slam.map.keyframe import AnchoredPose, Keyframe
 from splat_slam.map.saved import SavedMap
 from splat_slam.map.update import Chunk, MapUpdate
@@ -21,7 +19,6 @@ from splat_slam.sensor.frame import Frame
 from splat_slam.sensor.motion import Motion
 
 FORMAT, VERSION = "splat_slam map", 1
-JPEG_QUALITY = 95
 
 
 class _ChunkEntry(BaseModel):
@@ -75,8 +72,7 @@ def save_map(path: Path, saved: SavedMap) -> None:
     for keyframe in saved.keyframes:
         name, frame = f"keyframes/{keyframe.id}", keyframe.frame
         tensors[f"{name}/T_anchor_camera"] = np.ascontiguousarray(keyframe.pose.T_anchor_camera)
-        tensors[f"{name}/color"] = np.frombuffer(encode_jpeg(frame.color, JPEG_QUALITY), np.uint8)
-        tensors[f"{name}/depth"] = np.frombuffer(encode_png(frame.depth), np.uint8)
+        tensors[f"{name}/color"], tensors[f"{name}/depth"] = (np.frombuffer(each, np.uint8) for each in frame.encoded)
     metadata = {"format": FORMAT, "version": str(VERSION), "sha256": _digest(tensors)}
     write_atomically(path, safetensors.numpy.save(tensors, metadata))
 
@@ -121,9 +117,8 @@ def _describe(keyframe: Keyframe) -> _KeyframeEntry:
 
 def _restore(entry: _KeyframeEntry, tensors: dict[str, Array]) -> Keyframe:
     name = f"keyframes/{entry.id}"
-    color = cv2.cvtColor(cv2.imdecode(tensors[f"{name}/color"], cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
-    depth = cv2.imdecode(tensors[f"{name}/depth"], cv2.IMREAD_UNCHANGED)
-    frame = Frame(entry.stamp_ns, color, entry.depth_stamp_ns, depth, entry.depth_unit_m)
+    encoded = tensors[f"{name}/color"].tobytes(), tensors[f"{name}/depth"].tobytes()
+    frame = Frame.decoded(entry.stamp_ns, entry.depth_stamp_ns, entry.depth_unit_m, encoded)
     pose = AnchoredPose(entry.anchor_id, tensors[f"{name}/T_anchor_camera"])
     return Keyframe(
         entry.id, pose, frame, entry.camera, Motion(np.array(entry.velocity), entry.readout_s), entry.depth_m

@@ -1,18 +1,17 @@
 """Stamps and trajectories in the TUM text format: `seconds tx ty tz qx qy qz qw`, camera to world."""
 
-import math
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from splat_slam.arrays import Pose
 from splat_slam.errors import InputError
+from splat_slam.geometry.pose import from_position_quaternion, to_position_quaternion
 from splat_slam.geometry.trajectory import NS_PER_S, Trajectory
 from splat_slam.io.files import blaming, read_rows, write_atomically
 
 MAX_STAMP_S = 9 * 10**9  # the most that 64 bits of nanoseconds hold
-MAX_QUATERNION_ERROR = 0.05
 
 
 def parse_stamp(seconds: str) -> int:
@@ -30,33 +29,27 @@ def format_stamp(stamp_ns: int) -> str:
 
 
 def read_trajectory(path: Path) -> Trajectory:
-    stamps_ns, rows = [], []
+    stamps_ns, poses = [], []
     for place, (stamp, *fields) in read_rows(path, 8):
         with blaming(place):
             stamps_ns.append(parse_stamp(stamp))
-            rows.append(_parse_pose(fields))
-    if not rows:
+            poses.append(_parse_pose(fields))
+    if not poses:
         raise InputError(f"{path}: holds no poses")
-    table, poses = np.array(rows), np.tile(np.eye(4), (len(rows), 1, 1))
-    poses[:, :3, 3], poses[:, :3, :3] = table[:, :3], Rotation.from_quat(table[:, 3:]).as_matrix()
-    return Trajectory(np.array(stamps_ns, np.int64), poses)
+    return Trajectory(np.array(stamps_ns, np.int64), np.array(poses))
 
 
 def write_trajectory(path: Path, trajectory: Trajectory) -> None:
     lines = ["# timestamp tx ty tz qx qy qz qw\n"]
     for stamp_ns, T in zip(trajectory.stamps_ns, trajectory.T_world_camera):
-        numbers = " ".join(f"{number:.9f}" for number in (*T[:3, 3], *Rotation.from_matrix(T[:3, :3]).as_quat()))
+        numbers = " ".join(f"{number:.9f}" for number in to_position_quaternion(T))
         lines.append(f"{format_stamp(stamp_ns)} {numbers}\n")
     write_atomically(path, "".join(lines).encode())
 
 
-def _parse_pose(fields: list[str]) -> list[float]:
+def _parse_pose(fields: list[str]) -> Pose:
     try:
         numbers = [float(field) for field in fields]
     except ValueError:
         raise InputError(f"expected the 7 numbers tx ty tz qx qy qz qw, not {' '.join(fields)!r:.100}") from None
-    if not all(map(math.isfinite, numbers)):
-        raise InputError("a number is not finite")
-    if abs((length := math.hypot(*numbers[3:])) - 1) > MAX_QUATERNION_ERROR:
-        raise InputError(f"the quaternion qx qy qz qw has length {length:.3g}, not 1")
-    return numbers
+    return from_position_quaternion(numbers)

@@ -8,9 +8,9 @@ from typing import Any
 class Workers:
     """`threads` counts the caller, which always takes part. Several callers may share one instance."""
 
-    def __init__(self, threads: int = 1) -> None:
+    def __init__(self, threads: int = 1, on_start: Callable[[], None] | None = None) -> None:
         self._helper_count = threads - 1
-        self._pool = ThreadPoolExecutor(max(1, self._helper_count), thread_name_prefix="kernel")
+        self._pool = ThreadPoolExecutor(max(1, self._helper_count), "kernel", on_start)
 
     def run(self, kernel: Callable[..., Any], count: int, part_size: int, *arguments: Any) -> None:
         """Calls `kernel(first, end, *arguments)` for consecutive parts of range(count)."""

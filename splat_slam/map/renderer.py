@@ -30,6 +30,15 @@ class View:
     opacity: Array
     """float32 [H, W]"""
 
+    @staticmethod
+    def of(planes: Array) -> "View":
+        opacity, weighted = planes[ALPHA_PLANE], planes[DEPTH_PLANE]
+        brightness = 255 / np.maximum(opacity, FADE_ALPHA)
+        color = cv2.merge([cv2.multiply(plane, brightness, dtype=cv2.CV_8U) for plane in planes[:DEPTH_PLANE]])
+        depth_m = np.full_like(opacity, np.nan)
+        np.divide(opacity, weighted, out=depth_m, where=(opacity > SURFACE_ALPHA) & (weighted > 0))
+        return View(color, depth_m, opacity)
+
 
 class Renderer:
     def __init__(self, replica: Replica, device: str = "cpu", workers: Workers = SERIAL) -> None:
@@ -44,18 +53,13 @@ class Renderer:
     def view(self, T_world_camera: Pose, camera: Camera) -> View:
         """The map through the camera's lens."""
         pinhole, lookup = _lens(camera)
-        planes = self.planes(T_world_camera, pinhole)
-        opacity, weighted = planes[ALPHA_PLANE], planes[DEPTH_PLANE]
-        brightness = 255 / np.maximum(opacity, FADE_ALPHA)
-        color = cv2.merge([cv2.multiply(plane, brightness, dtype=cv2.CV_8U) for plane in planes[:DEPTH_PLANE]])
-        depth_m = np.full_like(opacity, np.nan)
-        np.divide(opacity, weighted, out=depth_m, where=(opacity > SURFACE_ALPHA) & (weighted > 0))
+        view = View.of(self.planes(T_world_camera, pinhole))
         if lookup is None:
-            return View(color, depth_m, opacity)
+            return view
         return View(
-            cv2.remap(color, lookup, None, cv2.INTER_LINEAR),
-            cv2.remap(depth_m, lookup, None, cv2.INTER_NEAREST, borderValue=np.nan),
-            cv2.remap(opacity, lookup, None, cv2.INTER_NEAREST),
+            cv2.remap(view.color, lookup, None, cv2.INTER_LINEAR),
+            cv2.remap(view.depth_m, lookup, None, cv2.INTER_NEAREST, borderValue=np.nan),
+            cv2.remap(view.opacity, lookup, None, cv2.INTER_NEAREST),
         )
 
 

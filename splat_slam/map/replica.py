@@ -39,7 +39,8 @@ class Replica:
 
     def apply(self, update: MapUpdate) -> None:
         if update.is_snapshot:
-            self.anchors, self._placed = {WORLD: np.eye(4)}, {}
+            # A mapper that resumes from a file is behind for a while, and poses still hang on its later anchors.
+            self.anchors, self._placed = self.anchors if update.epoch == self.epoch else {WORLD: np.eye(4)}, {}
         elif (update.epoch, update.sequence) != (self.epoch, self.sequence + 1):
             raise MissedUpdateError(
                 f"update {update.sequence} of epoch {update.epoch} does not follow {self.sequence} of {self.epoch}"

@@ -20,7 +20,6 @@ SEEN_THROUGH_WINDOW = np.ones((5, 5), np.uint8)
 
 MIN_VISITS = 3
 MIN_MEAN_PULL = 1.0  # loss for each pixel of movement
-MAX_GROWTH = 600  # Gaussians in one round
 CLONE_BELOW_PX = 0.5
 SPLIT_OFFSET, SPLIT_SHRINK = 0.6, 0.7  # of the longest axis
 
@@ -49,7 +48,7 @@ def fade_seen_through(table: Tensor, image: IdealImage, T_camera_world: Tensor) 
     table[LOGIT] -= SEEN_THROUGH_PENALTY * ((inverse_z > limit) & (z > NEAR_M))
 
 
-def prune_and_densify(table: Tensor, pixel_m: float) -> tuple[Tensor, Tensor]:
+def prune_and_densify(table: Tensor, pixel_m: float, max_growth: int) -> tuple[Tensor, Tensor]:
     """Returns the new table, in the same order, and how many columns of it each old one became.
 
     `pixel_m` is the size of a pixel on the surface. A Gaussian that the loss keeps pulling at covers detail that it
@@ -59,7 +58,7 @@ def prune_and_densify(table: Tensor, pixel_m: float) -> tuple[Tensor, Tensor]:
     kept = (table[LOGIT][0] > MIN_LOGIT) & (longest < math.log(MAX_SCALE_M))
     pull = table[PULL] / table[VISITS].clamp(min=1) * (kept & (table[VISITS] >= MIN_VISITS))
     candidates = (pull > MIN_MEAN_PULL).nonzero()[:, 0]
-    parents = candidates[pull[candidates].topk(min(MAX_GROWTH, len(candidates))).indices]
+    parents = candidates[pull[candidates].topk(min(max_growth, len(candidates))).indices]
     copies = kept.long()
     copies[parents] = 2
 

@@ -12,6 +12,7 @@ from splat_slam.config.settings import Settings
 from splat_slam.geometry.pose import invert
 from splat_slam.kernels.workers import SERIAL, Workers
 from splat_slam.map.keyframe import WORLD, Keyframe
+from splat_slam.map.saved import SavedMap
 from splat_slam.map.update import MapUpdate
 from splat_slam.mapping import density, optimizer
 from splat_slam.mapping.keyframes import TrainingView, TrainingViews
@@ -24,17 +25,22 @@ from splat_slam.splats.conventions import FILTER_PX2
 from splat_slam.splats.rasterize import Rendering, rasterize, to_numpy
 
 STEPS_PER_DENSITY_ROUND = 8
+# Growth follows what is seen and not the number of steps, so that a fast computer or a still camera adds nothing.
+GROWTH_PER_KEYFRAME, MAX_GROWTH_PER_ROUND, FIRST_GROWTH = 400, 600, 3000
 
 
 class Mapper:
-    def __init__(self, settings: Settings, device: str = "cpu", workers: Workers = SERIAL, epoch: int = 0) -> None:
+    def __init__(
+        self, settings: Settings, device: str = "cpu", workers: Workers = SERIAL, epoch: int = 0, sequence: int = 0
+    ) -> None:
+        """The first update has the number after `sequence`."""
         self._device, self._workers, self._epoch = device, workers, epoch
         self._rectifier = lru_cache(lambda camera: Rectifier(camera, settings.mapping.pixels, settings.sensor))
         self._random = np.random.default_rng(0)
         self._store, self._views = ChunkStore(device), TrainingViews(self._random)
-        self._anchors: dict[int, Pose] = {WORLD: np.eye(4)}
-        self._last_keyframe_id = self._published_keyframe_id = WORLD
-        self._sequence = 0
+        self.anchors: dict[int, Pose] = {WORLD: np.eye(4)}
+        self.last_keyframe_id = self._published_keyframe_id = WORLD
+        self._sequence, self._growth_left = sequence, FIRST_GROWTH
         self.steps = 0
         self.skipped_steps = 0
         """Steps that were not taken because their gradient was not finite."""
@@ -44,10 +50,19 @@ class Mapper:
         """Those that were not dropped as redundant."""
         return [view.keyframe for view in self._views.views]
 
+    def restore(self, saved: SavedMap) -> None:
+        """Goes on from a saved map. Updates then follow on from its snapshot."""
+        snapshot = saved.snapshot
+        self.anchors = dict(snapshot.anchors)
+        self.last_keyframe_id = self._published_keyframe_id = snapshot.last_keyframe_id
+        for chunk in snapshot.chunks:
+            self._store.restore(chunk, self.anchors[chunk.anchor_id])
+        self._views.views = [TrainingView(each, self.anchors[each.id], snapshot.color_gain) for each in saved.keyframes]
+
     def integrate(self, keyframe: Keyframe) -> None:
         """Places the keyframe's anchor, clears what it sees through, and seeds what the map lacks."""
-        T_world_camera = self._anchors[keyframe.id] = keyframe.pose.in_world(self._anchors)
-        self._last_keyframe_id = keyframe.id
+        T_world_camera = self.anchors[keyframe.id] = keyframe.pose.in_world(self.anchors)
+        self.last_keyframe_id, self._growth_left = keyframe.id, self._growth_left + GROWTH_PER_KEYFRAME
         rectifier, T_camera_world = self._rectifier(keyframe.camera), invert(T_world_camera)
         image, pose = rectifier.rectify(keyframe.frame, keyframe.motion), self._tensor(T_camera_world)
         with self._store.edit(self._store.in_view(T_camera_world, image.camera)) as selection:
@@ -66,11 +81,11 @@ class Mapper:
     def publish(self) -> MapUpdate:
         """What changed since the last call."""
         self._sequence += 1
-        anchors = {id: T for id, T in self._anchors.items() if id > self._published_keyframe_id}
-        self._published_keyframe_id = self._last_keyframe_id
-        changes, gain = self._store.take_changes(), self._views.mean_gain()
+        anchors = {id: T for id, T in self.anchors.items() if id > self._published_keyframe_id}
+        self._published_keyframe_id = self.last_keyframe_id
+        changes, gain = self._store.take_changes(self._sequence), self._views.mean_gain()
         return MapUpdate(
-            self._epoch, self._sequence, self._sequence == 1, anchors, *changes, gain, self._last_keyframe_id
+            self._epoch, self._sequence, self._sequence == 1, anchors, *changes, gain, self.last_keyframe_id
         )
 
     def _step(self, view: TrainingView, may_densify: bool) -> None:
@@ -94,7 +109,9 @@ class Mapper:
             density.record_pull(table, gradients[0], pose, image.camera.fx)
             optimizer.step(table, gradients, table[gaussians.LOG_SCALE].amax(0).exp_())
             if may_densify and self.steps % STEPS_PER_DENSITY_ROUND == 0:
-                selection.replace(*density.prune_and_densify(table, keyframe.depth_m / image.camera.fx))
+                growth = min(self._growth_left, MAX_GROWTH_PER_ROUND)
+                self._growth_left -= growth
+                selection.replace(*density.prune_and_densify(table, keyframe.depth_m / image.camera.fx, growth))
 
     def _render(self, groups: list[Tensor], pose: Tensor, image: IdealImage, rectifier: Rectifier) -> Rendering:
         means, quats, log_scales, logits, colors = groups

@@ -23,10 +23,19 @@ ROWS = VISITS + 1
 STEP_SIZES = [0.25, 0.1, 0.2, 0.6, 0.05]
 # Gradients well below these, summed over pixels, take a smaller step than the full one.
 SMALL_GRADIENTS = [1.0, 0.5, 0.5, 0.2, 2.0]
+SETTLED_GRADIENTS = 5.0  # in small ones
 
 
 def training_table(table: Tensor) -> Tensor:
     return torch.cat([table, table.new_zeros(ROWS - gaussians.ROWS, table.shape[1])])
+
+
+def settled_table(table: Tensor) -> Tensor:
+    """For Gaussians that were optimised before, and should not start with full steps again."""
+    table = training_table(table)
+    for group, small in zip(GROUPS, SMALL_GRADIENTS):
+        table[SQUARED_GRADIENTS][group] = (SETTLED_GRADIENTS * small) ** 2
+    return table
 
 
 def step(table: Tensor, gradients: tuple[Tensor, ...], size: Tensor) -> None:

@@ -13,7 +13,7 @@ from splat_slam.geometry.camera import Pinhole
 from splat_slam.geometry.pose import invert
 from splat_slam.map.frustum import box_corners, boxes_in_view
 from splat_slam.map.update import Chunk
-from splat_slam.mapping.optimizer import PARAMETERS, training_table
+from splat_slam.mapping.optimizer import PARAMETERS, settled_table, training_table
 from splat_slam.splats import table as gaussians
 from splat_slam.splats.rasterize import to_numpy
 
@@ -29,7 +29,6 @@ class _LiveChunk:
     to_anchor: gaussians.Transform
     table: Tensor
     corners: Array
-    version: int = 0
 
 
 @dataclass
@@ -63,6 +62,13 @@ class ChunkStore:
                 parts.append(self._remove(chunk_id))
         self._insert(torch.cat(parts, dim=1), anchor_id, T_world_anchor)
 
+    def restore(self, chunk: Chunk, T_world_anchor: Pose) -> None:
+        """Takes in a saved chunk, which has not changed until it is edited."""
+        table = torch.as_tensor(gaussians.Transform(T_world_anchor)(chunk.table), device=self._device)
+        to_anchor, corners = gaussians.Transform(invert(T_world_anchor)), box_corners(chunk.bounds, T_world_anchor)
+        self._chunks[chunk.id] = _LiveChunk(chunk.anchor_id, T_world_anchor, to_anchor, settled_table(table), corners)
+        self._next_id = max(self._next_id, chunk.id + 1)
+
     def in_view(self, T_camera_world: Pose, camera: Pinhole) -> list[int]:
         seen = boxes_in_view(np.array([chunk.corners for chunk in self._chunks.values()]), T_camera_world, camera)
         return [chunk_id for chunk_id, is_seen in zip(self._chunks, seen) if is_seen]
@@ -85,18 +91,15 @@ class ChunkStore:
                 self._remove(chunk_id)
                 self._insert(new, chunk.anchor_id, chunk.T_world_anchor)
 
-    def take_changes(self) -> tuple[tuple[Chunk, ...], tuple[int, ...]]:
+    def take_changes(self, version: int) -> tuple[tuple[Chunk, ...], tuple[int, ...]]:
         """The chunks that changed since the last call, and the ids of those that went."""
         changed, self._changed = sorted(self._changed), set()
-        packed = tuple(self._pack(chunk_id) for chunk_id in changed if chunk_id in self._chunks)
+        packed = tuple(self._pack(chunk_id, version) for chunk_id in changed if chunk_id in self._chunks)
         return packed, tuple(chunk_id for chunk_id in changed if chunk_id not in self._chunks)
 
-    def _pack(self, chunk_id: int) -> Chunk:
+    def _pack(self, chunk_id: int, version: int) -> Chunk:
         chunk = self._chunks[chunk_id]
-        chunk.version += 1
-        packed = Chunk.pack(
-            chunk_id, chunk.version, chunk.anchor_id, chunk.to_anchor(to_numpy(chunk.table[PARAMETERS]))
-        )
+        packed = Chunk.pack(chunk_id, version, chunk.anchor_id, chunk.to_anchor(to_numpy(chunk.table[PARAMETERS])))
         chunk.corners = box_corners(packed.bounds, chunk.T_world_anchor)
         return packed
 

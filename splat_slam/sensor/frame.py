@@ -1,12 +1,15 @@
 """What the camera delivers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from splat_slam.arrays import Array
 from splat_slam.geometry.trajectory import NS_PER_S
+from splat_slam.sensor.codec import decode, encode_jpeg, encode_png
 
+JPEG_QUALITY = 95
 NO_READING = 65535  # some sensors send this in place of 0
 
 
@@ -26,6 +29,17 @@ class Frame:
     @property
     def depth_delay_s(self) -> float:
         return (self.depth_stamp_ns - self.stamp_ns) / NS_PER_S
+
+    @cached_property
+    def encoded(self) -> tuple[bytes, bytes]:
+        """The colour as JPEG and the depth as PNG, as keyframes travel and are saved."""
+        return encode_jpeg(self.color, JPEG_QUALITY), encode_png(self.depth)
+
+    @staticmethod
+    def decoded(stamp_ns: int, depth_stamp_ns: int, depth_unit_m: float, encoded: tuple[bytes, bytes]) -> "Frame":
+        frame = Frame(stamp_ns, decode(encoded[0]), depth_stamp_ns, decode(encoded[1]), depth_unit_m)
+        vars(frame)["encoded"] = encoded  # so that no save compresses it a second time
+        return frame
 
     def readings_m(self) -> Array:
         """A sparse sample of the valid depths."""

@@ -24,6 +24,7 @@ class Estimate:
     """6x6, of a twist in the camera's frame, relative to the part of the map in view."""
     velocity: Array
     """A twist each second, in the camera's frame."""
+    velocity_covariance: Array
 
 
 @dataclass(frozen=True)

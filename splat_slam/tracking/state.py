@@ -75,6 +75,13 @@ class State:
         values[EXPOSURE] = 1, 0
         return State(np.eye(4), values, self.covariance)
 
+    def placed(self, T_keyframe_camera: Pose, elapsed_s: float | None) -> State:
+        """At a pose that is given, and was reached in the given time if that is known."""
+        start = State.at_start()
+        if elapsed_s is not None:
+            start.values[VELOCITY] = to_twist(invert(self.T_keyframe_camera) @ T_keyframe_camera) / elapsed_s
+        return State(T_keyframe_camera, start.values, start.covariance)
+
     def restarted(self, T_keyframe_camera: Pose) -> State:
         """A vague belief about a pose that the motion so far does not explain."""
         values, variances = self.values.copy(), np.ones(SIZE)

@@ -1,6 +1,5 @@
 """The tracker: frames and map updates in, poses and keyframes out."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from splat_slam.arrays import Pose
 from splat_slam.config.settings import Settings
 from splat_slam.geometry.camera import Camera
-from splat_slam.geometry.pose import view_change
+from splat_slam.geometry.pose import invert, view_change
 from splat_slam.geometry.trajectory import NS_PER_S
 from splat_slam.kernels.workers import SERIAL, Workers
 from splat_slam.map.keyframe import WORLD, AnchoredPose, Keyframe
@@ -18,21 +17,22 @@ from splat_slam.map.update import MapUpdate
 from splat_slam.sensor.frame import Frame
 from splat_slam.sensor.motion import Motion
 from splat_slam.sensor.rectify import IdealImage, Rectifier
+from splat_slam.sensor.sample import SAMPLE_CAMERA, sample_frames
 from splat_slam.tracking.align import Alignment, align
 from splat_slam.tracking.features import Features
 from splat_slam.tracking.pyramid import Pyramid
 from splat_slam.tracking.reference import Reference, build_reference
 from splat_slam.tracking.result import Estimate, Status, TrackingResult
+from splat_slam.tracking.search import MapSearch
 from splat_slam.tracking.shutter import ShutterEstimate
-from splat_slam.tracking.state import POSE, State
+from splat_slam.tracking.state import POSE, VELOCITY, State
+from splat_slam.tracking.verdict import Verdict, judge
 
 MIN_DEPTH_SHARE = 0.05  # of a keyframe's pixels
 MIN_BRIGHTNESS = 4  # of 255, for the first keyframe: cameras start with black frames
-MIN_OVERLAP = 0.1
-MIN_CORRELATION = 0.6
-CONVINCING_INLIER_SHARE, CONVINCING_CORRELATION = 0.8, 0.85  # below either, other starting poses get a try
 KEYFRAME_OVERLAP = 0.6
 MAX_GOOD_SIGMA = 0.02  # metres or radians
+MAX_COAST_S = 0.5  # after a longer gap, the motion before it says nothing
 
 
 @dataclass
@@ -43,77 +43,112 @@ class _Base:
     image: IdealImage
     features: Features
     reference: Reference | None = None
-    """Rendered when first needed, so that it never delays the keyframe's own pose."""
 
 
 class Tracker:
     def __init__(self, camera: Camera, settings: Settings, device: str = "cpu", workers: Workers = SERIAL) -> None:
         self.map = Replica()
+        self.T_world_start = np.eye(4)
+        """Where the first keyframe of a new map is put."""
+        self.rectifier = Rectifier(camera, settings.tracking.pixels, settings.sensor)
         self._settings = settings
-        self._rectifier = Rectifier(camera, settings.tracking.pixels, settings.sensor)
         self._renderer = Renderer(self.map, device, workers)
+        self._search, self._shutter = MapSearch(self.map, self._renderer), ShutterEstimate(settings.sensor.readout_s)
         self._state, self._stamp_ns = State.at_start(), 0
-        self._shutter = ShutterEstimate(settings.sensor.readout_s)
         self._base: _Base | None = None
-        self._unmapped_poses: dict[int, AnchoredPose] = {}
+        self._keyframe_poses: dict[int, AnchoredPose] = {}
 
     @property
     def readout_s(self) -> float:
         return self._shutter.readout_s
 
+    @property
+    def has_map(self) -> bool:
+        return self._base is not None or self.map.last_keyframe_id != WORLD
+
+    def use_camera(self, camera: Camera) -> None:
+        """The map stays."""
+        if camera != self.rectifier.camera:
+            self.rectifier = Rectifier(camera, self._settings.tracking.pixels, self._settings.sensor)
+
     def apply(self, update: MapUpdate) -> None:
+        """A tracker that gets a map before its first frame looks for the camera in it."""
         self.map.apply(update)
         if self._base and self._base.keyframe.id in update.anchors:
             self._base.reference = None
-        self._unmapped_poses = {id: pose for id, pose in self._unmapped_poses.items() if id not in self.map.anchors}
 
     def track(self, frame: Frame, may_be_keyframe: bool = True) -> TrackingResult:
-        """Stamps must rise from call to call."""
-        image = self._rectifier.rectify(frame)
-        may_be_keyframe = may_be_keyframe and float(np.mean(image.inverse_depth > 0)) > MIN_DEPTH_SHARE
-        if self._base is None:
-            if not may_be_keyframe or image.color.mean() < MIN_BRIGHTNESS:
-                return TrackingResult(frame.stamp_ns, Status.LOST, 0.0)
-            return self._accept(frame, self._state, 1.0, WORLD, is_keyframe=True)
+        image = self.rectifier.rectify(frame)
+        may_be_keyframe = may_be_keyframe and _has_depth(image)
+        if not self.has_map:
+            if may_be_keyframe and image.color.mean() >= MIN_BRIGHTNESS:
+                return self._accept(frame, self._state.placed(self.T_world_start, None), 1.0, WORLD, is_keyframe=True)
+            return TrackingResult(frame.stamp_ns, Status.LOST, 0.0)
 
-        alignment = self._align(frame, image, self._base)
-        if not self._is_trusted(alignment):
-            return TrackingResult(frame.stamp_ns, Status.LOST, alignment.inlier_share)
-        self._shutter.update(
-            alignment.equations, alignment.state.velocity, (frame.stamp_ns - self._stamp_ns) / NS_PER_S
-        )
-        moved = view_change(alignment.state.T_keyframe_camera, self._base.keyframe.depth_m)
-        needs_keyframe = moved > self._settings.tracking.keyframe_spacing or alignment.overlap < KEYFRAME_OVERLAP
-        return self._accept(
-            frame, alignment.state, alignment.inlier_share, self._base.keyframe.id, may_be_keyframe and needs_keyframe
-        )
+        pyramid, features, inlier_share = Pyramid.of(image, frame.depth_delay_s), Features(image), 0.0
+        if base := self._base:
+            alignment, verdict = self._align(pyramid, features, base, self._elapsed_s(frame))
+            state, inlier_share = alignment.state, alignment.inlier_share
+            if verdict >= Verdict.PLAUSIBLE:
+                needs_keyframe = self._has_moved(state, base) or alignment.overlap < KEYFRAME_OVERLAP
+                return self._accept(frame, state, inlier_share, base.keyframe.id, may_be_keyframe and needs_keyframe)
 
-    def _align(self, frame: Frame, image: IdealImage, base: _Base) -> Alignment:
-        if base.reference is None:
-            T_world_keyframe = self._in_world(AnchoredPose(base.keyframe.id, np.eye(4)))
-            planes = self._renderer.planes(T_world_keyframe, base.image.camera, self._rectifier.stride)
-            base.reference = build_reference(planes, base.image)
-        pyramid, tried = Pyramid.of(image, frame.depth_delay_s), []
-        for prior in self._priors(frame, image, base):
-            tried.append(alignment := align(base.reference, pyramid, prior, self._shutter.readout_s))
-            if self._is_trusted(alignment) and _is_convincing(alignment):
-                return alignment
-        return max(tried, key=lambda each: (self._is_trusted(each), each.inlier_share + (each.correlation or 0)))
+        for anchor_id, reference, rough in self._search.candidates(features, self.rectifier) if may_be_keyframe else ():
+            alignment = align(reference, pyramid, self._state.restarted(rough), self.readout_s)
+            if judge(alignment, self._settings.tracking) is Verdict.PROVEN:
+                return self._accept(frame, alignment.state, alignment.inlier_share, anchor_id, is_keyframe=True)
+        return TrackingResult(frame.stamp_ns, Status.LOST, inlier_share)
 
-    def _priors(self, frame: Frame, image: IdealImage, base: _Base) -> Iterator[State]:
-        if frame.stamp_ns <= self._stamp_ns:
-            raise ValueError(f"the stamp {frame.stamp_ns} does not follow {self._stamp_ns}")
+    def follow(self, frame: Frame, T_world_camera: Pose) -> TrackingResult:
+        """In place of `track`, for mapping from someone else's poses."""
+        anchor_id = self._base.keyframe.id if self._base else WORLD
+        T_anchor_camera = invert(self.in_world(AnchoredPose(anchor_id, np.eye(4)))) @ T_world_camera
+        state = self._state.placed(T_anchor_camera, self._elapsed_s(frame) if self._base else None)
+        needs_keyframe = self._base is None or self._has_moved(state, self._base)
+        return self._accept(frame, state, 1.0, anchor_id, needs_keyframe and _has_depth(self.rectifier.rectify(frame)))
+
+    def prepare(self) -> None:
+        """Renders now what the next frame would have to wait for."""
+        if self._base:
+            self._reference(self._base)
+
+    def in_world(self, pose: AnchoredPose) -> Pose:
+        """Goes through the keyframes that the map does not have yet, to one that it does."""
+        while pose.anchor_id not in self.map.anchors:
+            parent = self._keyframe_poses[pose.anchor_id]
+            pose = AnchoredPose(parent.anchor_id, parent.T_anchor_camera @ pose.T_anchor_camera)
+        return pose.in_world(self.map.anchors)
+
+    def _elapsed_s(self, frame: Frame) -> float | None:
         elapsed_s = (frame.stamp_ns - self._stamp_ns) / NS_PER_S
-        yield self._state.predicted(elapsed_s)
-        matched = base.features.locate(Features(image))
-        yield self._state.restarted(self._state.T_keyframe_camera if matched is None else matched)
+        return elapsed_s if 0 < elapsed_s <= MAX_COAST_S else None
 
-    def _is_trusted(self, alignment: Alignment) -> bool:
-        return (
-            alignment.overlap >= MIN_OVERLAP
-            and alignment.inlier_share >= self._settings.tracking.min_inlier_share
-            and (alignment.correlation is None or alignment.correlation >= MIN_CORRELATION)
-        )
+    def _has_moved(self, state: State, base: _Base) -> bool:
+        return view_change(state.T_keyframe_camera, base.keyframe.depth_m) > self._settings.tracking.keyframe_spacing
+
+    def _reference(self, base: _Base) -> Reference:
+        if base.reference is None:
+            T_world_keyframe = self.in_world(AnchoredPose(base.keyframe.id, np.eye(4)))
+            planes = self._renderer.planes(T_world_keyframe, base.image.camera, self.rectifier.stride)
+            base.reference = build_reference(planes, base.image)
+        return base.reference
+
+    def _align(
+        self, pyramid: Pyramid, features: Features, base: _Base, elapsed_s: float | None
+    ) -> tuple[Alignment, Verdict]:
+        """Starts from the motion so far. Unless that convinces, it also starts from matched corners, or from rest."""
+        reference, tried = self._reference(base), []
+        if elapsed_s is not None:
+            alignment = align(reference, pyramid, self._state.predicted(elapsed_s), self.readout_s)
+            tried.append((alignment, verdict := judge(alignment, self._settings.tracking)))
+            if verdict >= Verdict.CONVINCING:
+                self._shutter.update(alignment.equations, alignment.state.velocity, elapsed_s)
+                return tried[0]
+        matched = base.features.locate(features)
+        prior = self._state.restarted(self._state.T_keyframe_camera if matched is None else matched)
+        alignment = align(reference, pyramid, prior, self.readout_s)
+        tried.append((alignment, judge(alignment, self._settings.tracking)))
+        return max(tried, key=lambda each: (each[1], each[0].inlier_share + (each[0].correlation or 0)))
 
     def _accept(
         self, frame: Frame, state: State, inlier_share: float, anchor_id: int, is_keyframe: bool
@@ -123,28 +158,28 @@ class Tracker:
         if is_keyframe:
             keyframe = self._start_keyframe(frame, pose)
             pose = AnchoredPose(keyframe.id, np.eye(4))
-        covariance = state.covariance[POSE, POSE]
+        covariance, velocity_covariance = state.covariance[POSE, POSE], state.covariance[VELOCITY, VELOCITY]
         status = Status.GOOD if covariance.diagonal().max() < MAX_GOOD_SIGMA**2 else Status.WEAK
-        estimate = Estimate(pose, self._in_world(pose), covariance, state.velocity)
+        estimate = Estimate(pose, self.in_world(pose), covariance, state.velocity, velocity_covariance)
         return TrackingResult(frame.stamp_ns, status, inlier_share, estimate, keyframe)
 
     def _start_keyframe(self, frame: Frame, pose: AnchoredPose) -> Keyframe:
-        motion = Motion(self._state.velocity, self._shutter.readout_s)
-        image = self._rectifier.rectify(frame, motion)
-        depth_m = np.count_nonzero(image.inverse_depth) / float(image.inverse_depth.sum())
-        keyframe = Keyframe(pose.anchor_id + 1, pose, frame, self._rectifier.camera, motion, depth_m)
-        self._unmapped_poses[keyframe.id] = pose
+        motion = Motion(self._state.velocity, self.readout_s)
+        image = self.rectifier.rectify(frame, motion)
+        depth_m = float(np.count_nonzero(image.inverse_depth) / max(image.inverse_depth.sum(), 1e-6))
+        number = max(self._base.keyframe.id if self._base else WORLD, self.map.last_keyframe_id) + 1
+        keyframe = Keyframe(number, pose, frame, self.rectifier.camera, motion, depth_m)
+        self._keyframe_poses[number] = pose
         self._base, self._state = _Base(keyframe, image, Features(image)), self._state.as_keyframe()
         return keyframe
 
-    def _in_world(self, pose: AnchoredPose) -> Pose:
-        """Goes through the keyframes that the map does not have yet, to one that it does."""
-        while pose.anchor_id not in self.map.anchors:
-            parent = self._unmapped_poses[pose.anchor_id]
-            pose = AnchoredPose(parent.anchor_id, parent.T_anchor_camera @ pose.T_anchor_camera)
-        return pose.in_world(self.map.anchors)
+
+def _has_depth(image: IdealImage) -> bool:
+    return bool(np.count_nonzero(image.inverse_depth) > MIN_DEPTH_SHARE * image.inverse_depth.size)
 
 
-def _is_convincing(alignment: Alignment) -> bool:
-    textured_enough = alignment.correlation is None or alignment.correlation >= CONVINCING_CORRELATION
-    return textured_enough and alignment.inlier_share >= CONVINCING_INLIER_SHARE
+def warm_up_tracker(device: str) -> None:
+    """Compiles the kernels, or loads them from the cache, so that no frame waits for that."""
+    tracker = Tracker(SAMPLE_CAMERA, Settings(), device)
+    for frame in sample_frames(2):
+        tracker.track(frame)

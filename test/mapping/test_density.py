@@ -25,7 +25,7 @@ def test_the_transparent_and_the_oversized_go_and_the_pulled_double():
         gaussian(3, scales=(1, 1, 1), pull=5),
         gaussian(4),
     )
-    table, copies = density.prune_and_densify(torch.cat(columns, dim=1), PIXEL_M)
+    table, copies = density.prune_and_densify(torch.cat(columns, dim=1), PIXEL_M, 100)
     assert copies.tolist() == [1, 0, 2, 0, 1]
     assert table[COLOR][0].tolist() == [0, 2, 2, 4]
     assert table[optimizer.VISITS].tolist() == [10, 0, 0, 10]
@@ -33,7 +33,7 @@ def test_the_transparent_and_the_oversized_go_and_the_pulled_double():
 
 @pytest.mark.parametrize(("longest_m", "after_m"), [(0.02, 0.014), (0.003, 0.003)], ids=["split", "clone"])
 def test_a_large_one_splits_along_its_longest_axis_and_a_small_one_is_cloned(longest_m, after_m):
-    table, _ = density.prune_and_densify(gaussian(0, scales=(longest_m, 0.002, 0.001), pull=5), PIXEL_M)
+    table, _ = density.prune_and_densify(gaussian(0, scales=(longest_m, 0.002, 0.001), pull=5), PIXEL_M, 100)
     np.testing.assert_allclose(table[LOG_SCALE].exp().T, [[after_m, 0.002, 0.001]] * 2, rtol=1e-5)
     np.testing.assert_allclose(table[MEAN].T, [[0, -0.6 * longest_m, 0], [0, 0.6 * longest_m, 0]], atol=1e-7)
 

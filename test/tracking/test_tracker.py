@@ -168,7 +168,25 @@ def test_standing_still_adds_no_keyframes():
     assert np.abs(saved.trajectory().T_world_camera - np.eye(4)).max() < 5e-4
 
 
-def test_stamps_must_rise():
-    recording, frames = room(frames=1)
-    with pytest.raises(ValueError, match="does not follow"):
-        track(recording.camera, frames * 2)
+def test_time_may_go_back():
+    recording, frames = room()
+    assert error(track(recording.camera, [*frames[:12], frames[2]])[-1], true_poses(recording)[2]) < 0.003
+
+
+def test_the_camera_is_found_in_a_given_map_and_not_in_another_room(mapped_room):
+    recording, frames, saved = mapped_room
+    tracker = Tracker(recording.camera, Settings())
+    tracker.apply(saved.snapshot)
+    assert not any(tracker.track(frame).estimate for frame in room(frames=30, seed=1)[1][::3])
+    results = [tracker.track(frame) for frame in frames[20:26]]
+    assert error(results[-1], true_poses(recording)[25]) < 0.01
+    assert next(result.keyframe for result in results if result.keyframe).id == saved.snapshot.last_keyframe_id + 1
+
+
+def test_the_camera_may_change_its_size():
+    (large, frames), (small, small_frames) = room(), room(frames=20, width=160, height=120)
+    tracker = Tracker(large.camera, Settings())
+    for frame in frames[:10]:
+        tracker.track(frame)
+    tracker.use_camera(small.camera)
+    assert error([tracker.track(frame) for frame in small_frames[10:]][-1], true_poses(large)[19]) < 0.005
