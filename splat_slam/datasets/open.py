@@ -13,7 +13,8 @@ from splat_slam.datasets.plain import list_plain
 from splat_slam.datasets.recording import Recording
 from splat_slam.datasets.tum import COLOR_INDEX, DEPTH_INDEX, list_tum
 from splat_slam.errors import InputError
-from splat_slam.sensor.frame import Frame
+from splat_slam.io.files import blaming
+from splat_slam.sensor.frame import Frame, check_depth_range
 
 READ_AHEAD = 8
 SAMPLED_FRAMES = 3
@@ -34,12 +35,8 @@ def open_recording(path: Path | None, settings: Settings) -> Recording:
 def check_depth(recording: Recording, sensor: SensorSettings) -> None:
     """Refuses a recording whose depth, in a few frames from across it, is mostly out of range: its unit is wrong."""
     frames = map(recording.read, np.unique(np.linspace(0, len(recording.stamps_ns) - 1, SAMPLED_FRAMES, dtype=int)))
-    readings_m = np.concatenate([frame.readings_m() for frame in frames])
-    if len(readings_m) and not sensor.min_depth_m <= (typical_m := np.percentile(readings_m, 25)) <= sensor.max_depth_m:
-        raise InputError(
-            f"{recording.name}: depth reads about {typical_m:.3g} m, outside sensor.min_depth_m to max_depth_m; "
-            "if that is not the true distance, set input.depth_units_per_m"
-        )
+    with blaming(recording.name):
+        check_depth_range(np.concatenate([frame.readings_m() for frame in frames]), sensor)
 
 
 def read_frames(recording: Recording, threads: int = 1) -> Iterator[Frame]:

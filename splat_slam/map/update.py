@@ -49,3 +49,7 @@ class MapUpdate:
     """[3]: takes the stored colours to the mean exposure of the keyframes."""
     last_keyframe_id: int
     """The mapper has taken in every keyframe up to this one."""
+
+    @staticmethod
+    def empty(epoch: int) -> MapUpdate:
+        return MapUpdate(epoch, 0, True, {}, (), (), np.ones(3), 0)

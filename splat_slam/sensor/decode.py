@@ -30,6 +30,7 @@ COLOR_ENCODINGS = {
     "yuyv": (2, cv2.COLOR_YUV2RGB_YUY2),
 }
 DEPTH_ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
+MAX_FLOAT_DEPTH_M = 65
 DEFAULT_UNITS_PER_M = {"u2": 1000.0, "f4": 1.0}
 
 
@@ -63,7 +64,13 @@ def decode_depth(image: RawImage, units_per_m: float | None) -> tuple[Array, flo
     values = _pixels(image, np.dtype((">" if image.is_bigendian else "<") + kind), 1)[..., 0]
     unit_m = 1 / (units_per_m or DEFAULT_UNITS_PER_M[kind])
     if kind == "f4":
-        return millimetres(values * np.float32(unit_m)), 0.001
+        depth_m = values * np.float32(unit_m)
+        sample = depth_m[::8, ::8]
+        if len(readings_m := sample[np.isfinite(sample) & (sample > 0)]) and readings_m.min() > MAX_FLOAT_DEPTH_M:
+            raise InputError(
+                f"no depth is nearer than {readings_m.min():.0f} m; if that is wrong, set input.depth_units_per_m"
+            )
+        return millimetres(depth_m), 0.001
     return np.ascontiguousarray(values, np.uint16), unit_m
 
 

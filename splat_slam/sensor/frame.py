@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from splat_slam.arrays import Array
+from splat_slam.config.settings import SensorSettings
+from splat_slam.errors import InputError
 from splat_slam.geometry.trajectory import NS_PER_S
 from splat_slam.sensor.codec import decode, encode_jpeg, encode_png
 
@@ -45,6 +47,15 @@ class Frame:
         """A sparse sample of the valid depths."""
         sample = self.depth[::8, ::8]
         return sample[(sample > 0) & (sample < NO_READING)] * self.depth_unit_m
+
+
+def check_depth_range(readings_m: Array, sensor: SensorSettings) -> None:
+    """Depth that is nearly all out of range is probably in another unit."""
+    if len(readings_m) and np.mean((sensor.min_depth_m <= readings_m) & (readings_m <= sensor.max_depth_m)) < 0.05:
+        raise InputError(
+            f"depth reads about {np.median(readings_m):.3g} m, outside sensor.min_depth_m to max_depth_m; "
+            "if that is not the true distance, set input.depth_units_per_m"
+        )
 
 
 def millimetres(depth_m: Array) -> Array:

@@ -8,6 +8,7 @@ from splat_slam.geometry.trajectory import NS_PER_S
 Image = TypeVar("Image")
 
 COLOR, DEPTH = range(2)
+UNPAIRED = "unpaired images"
 MAX_WAITING = 10
 MAX_WAIT_NS = 3 * NS_PER_S // 10  # streams further apart have different clocks, and equal stamps would mislead
 TIME_JUMP_PAIRS = 5  # so many pairs in a row from the past mean that time itself went back
@@ -39,7 +40,7 @@ class Pairer(Generic[Image]):
             if abs(stamp_ns - old_ns) > MAX_WAIT_NS or len(waiting) > MAX_WAITING:
                 del waiting[old_ns]
                 if stream == COLOR:
-                    self.dropped["unpaired images"] += 1
+                    self.dropped[UNPAIRED] += 1
 
         (colors, depths), pairs = self._waiting, []
         for color_ns in sorted(colors) if depths else ():

@@ -1,0 +1,120 @@
+"""Plays a recording into the real nodes at its recorded rate, and measures what a robot would get.
+
+    bench/live.py [RECORDING] [--composed]
+
+With no recording it uses the generated room. Frames are decoded first and published from this process, which shares
+the cores. Latency runs from publishing a pair's last image to receiving its pose.
+"""
+
+import argparse
+import re
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import CameraInfo
+from splat_slam.srv import Render
+
+from splat_slam.config.settings import Settings
+from splat_slam.datasets.open import open_recording, read_frames
+from splat_slam.datasets.recording import Recording
+from splat_slam.evaluation.scores import compare_trajectories, score_view
+from splat_slam.geometry.trajectory import NS_PER_S, Trajectory
+from splat_slam.map.renderer import View
+from splat_slam.process import claim_process
+from splat_slam.ros.camera_output import CameraOutput
+from splat_slam.ros.messages import pose_message, to_ns, to_pose
+from splat_slam.ros.rig import Rig, keep_to_this_computer
+from splat_slam.sensor.frame import Frame
+
+NODES = "tracking", "mapping", "render"
+
+
+def show(name: str, value: float) -> None:
+    print(f"  {name:44}{value:10.3f}", flush=True)
+
+
+def play(rig: Rig, recording: Recording, frames: list[Frame]) -> dict[int, np.ndarray]:
+    """Reports on tracking, and returns the poses as published."""
+    camera, sent, received = CameraOutput(rig.node, recording.camera, "camera_optical"), {}, {}
+
+    def hear(message: Odometry) -> None:
+        received[to_ns(message.header.stamp)] = time.monotonic(), message
+
+    rig.node.create_subscription(Odometry, "odometry", hear, 100)
+    rig.wait_for(lambda: camera.is_heard and rig.health("mapping").get("ready"), "the nodes")
+    time.sleep(2)
+    started = time.monotonic()
+    for frame in frames:
+        time.sleep(max(0, started + (frame.stamp_ns - frames[0].stamp_ns) / NS_PER_S - time.monotonic()))
+        sent[frame.stamp_ns] = camera.publish(frame)
+    time.sleep(0.5)
+
+    latencies_ms = [1000 * (at - sent[stamp_ns]) for stamp_ns, (at, _) in received.items()]
+    poses = {stamp_ns: to_pose(message.pose.pose) for stamp_ns, (_, message) in received.items()}
+    show("share of frames with a pose", len(poses) / len(frames))
+    for percent in 50, 95:
+        show(f"image to pose, p{percent}, ms", np.percentile(latencies_ms, percent))
+    if truth := recording.ground_truth():
+        show("ATE as published, cm", compare_trajectories(Trajectory.of(poses), truth).ate_cm)
+    for name in "update bytes sent", "keyframe bytes sent":
+        total = sum(int(rig.health(node).get(name, 0)) for node in NODES)
+        show(f"{name.removesuffix(' bytes sent')}s, MB/s", total / 1e6 / (time.monotonic() - started))
+    return poses
+
+
+def render(rig: Rig, poses: dict[int, np.ndarray], frames: list[Frame]) -> None:
+    times_ms, scores = [], []
+    for frame in (each for each in frames[5::10] if each.stamp_ns in poses):
+        started = time.perf_counter()
+        response = rig.call(Render, "render", poses=[pose_message(poses[frame.stamp_ns])])
+        times_ms.append(1000 * (time.perf_counter() - started))
+        color = np.frombuffer(response.color[0].data, np.uint8).reshape(frame.color.shape)
+        depth_m = np.frombuffer(response.depth[0].data, np.float32).reshape(frame.depth.shape)
+        scores.append(score_view(View(color, depth_m, depth_m), frame).psnr_db)
+    show("Gaussians", int(rig.health("mapping")["gaussians"]))
+    show("PSNR of those views (not held out), dB", np.mean(scores))
+    show("render, input camera, median, ms", np.median(times_ms))
+    for count, width, height in (1, 160, 120), (1, 1920, 1080), (32, 160, 120), (32, 640, 480):
+        k = [0.8 * width, 0, width / 2, 0, 0.8 * width, height / 2, 0, 0, 1]
+        camera, times_ms = CameraInfo(width=width, height=height, k=np.array(k)), []
+        for first in range(5):
+            batch = [pose_message(pose) for pose in list(poses.values())[first :: len(poses) // count][:count]]
+            started = time.perf_counter()
+            assert rig.call(Render, "render", poses=batch, camera=camera).success
+            times_ms.append(1000 * (time.perf_counter() - started))
+        show(f"render, {count} of {width}x{height}, median, ms", np.median(times_ms))
+
+
+def peak_memory_mb(rig: Rig) -> float:
+    """Each process's peak, summed, so pages that they share count more than once."""
+    statuses = (Path(f"/proc/{child.pid}/status").read_text() for child in rig.children)
+    return sum(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) for status in statuses) * 1024 / 1e6
+
+
+def load(path: Path | None) -> tuple[Recording, list[Frame]]:
+    claim_process()
+    recording = open_recording(path, Settings())
+    return recording, list(read_frames(recording, threads=2))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("recording", nargs="?", type=Path)
+    parser.add_argument("--composed", action="store_true", help="run slam_node in place of the three")
+    arguments = parser.parse_args()
+    keep_to_this_computer()
+    recording, frames = load(arguments.recording)
+    with tempfile.TemporaryDirectory() as scratch, Rig(Path(scratch)) as rig:
+        for name in ("slam",) if arguments.composed else NODES:
+            rig.start(f"{name}_node")
+        poses = play(rig, recording, frames)
+        rig.wait_until_settled("render")
+        show("peak memory of the nodes, MB", peak_memory_mb(rig))
+        render(rig, poses, frames)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""Sends keyframes, and sends them again until the mapper has them, and holds them until it has saved them."""
+
+import threading
+import time
+from collections import deque
+
+from splat_slam import msg
+from splat_slam.ros import qos
+from splat_slam.ros.map_messages import NO_EPOCH
+from splat_slam.ros.node import SlamNode
+
+MAX_HELD = 400  # about 80 MB at 640x480
+MAX_UNACKNOWLEDGED = 12
+RESEND_AFTER_S = 3.0
+
+
+class KeyframeSender:
+    def __init__(self, node: SlamNode) -> None:
+        self._node, self._publisher = node, node.create_publisher(msg.Keyframe, "keyframe", qos.KEYFRAMES)
+        self._lock = threading.Lock()
+        self._held: deque[msg.Keyframe] = deque(maxlen=MAX_HELD)
+        self._acknowledged_id = self._sent_id = 0
+        self._progress_at = time.monotonic()
+
+    def add(self, message: msg.Keyframe) -> None:
+        with self._lock:
+            if self._held and self._held[-1].epoch != message.epoch:
+                self._held.clear()
+            if not self._held:
+                self._acknowledged_id = self._sent_id = message.id - 1
+            self._held.append(message)
+            self._send()
+
+    def hear(self, news: msg.MapUpdate) -> None:
+        """Takes any message from the mapper."""
+        with self._lock:
+            if not self._held or news.epoch not in (NO_EPOCH, self._held[-1].epoch):
+                return
+            # The newest always stays, to name the map to a mapper that restarts.
+            while len(self._held) > 1 and self._held[0].id <= news.last_saved_keyframe_id:
+                self._held.popleft()
+            has_restarted = news.last_keyframe_id < self._acknowledged_id
+            if news.last_keyframe_id != self._acknowledged_id:
+                self._acknowledged_id, self._progress_at = news.last_keyframe_id, time.monotonic()
+            is_overdue = self._sent_id > self._acknowledged_id and time.monotonic() - self._progress_at > RESEND_AFTER_S
+            if has_restarted or is_overdue:
+                self._node.health.count("keyframe resends")
+                self._sent_id = self._acknowledged_id
+            self._send()
+
+    def _send(self) -> None:
+        oldest_id = self._held[0].id
+        limit = max(self._acknowledged_id, oldest_id - 1) + MAX_UNACKNOWLEDGED
+        for message in self._held if self._publisher.get_subscription_count() else ():
+            if max(self._sent_id, self._acknowledged_id) < message.id <= limit:
+                if self._sent_id <= self._acknowledged_id:
+                    self._progress_at = time.monotonic()
+                message.oldest_held_id, self._sent_id = oldest_id, message.id
+                self._publisher.publish(message)
+                self._node.health.count("keyframe bytes sent", len(message.color_jpeg) + len(message.depth_png))

@@ -1,0 +1,106 @@
+"""Keyframes and map updates to and from their messages."""
+
+import array
+import secrets
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from sensor_msgs.msg import CameraInfo
+
+from splat_slam import msg
+from splat_slam.arrays import Pose
+from splat_slam.map.keyframe import AnchoredPose, Keyframe
+from splat_slam.map.update import Chunk, MapUpdate
+from splat_slam.ros.messages import byte_field, camera_message, header, time_message, to_camera, to_ns
+from splat_slam.sensor.frame import Frame
+from splat_slam.sensor.motion import Motion
+
+NO_EPOCH = 0
+PART_BYTES = 1_000_000
+
+
+def new_epoch() -> int:
+    return secrets.randbits(62) + 1
+
+
+def keyframe_message(
+    keyframe: Keyframe, epoch: int, camera_frame: str, T_world_anchor: Pose, poses: dict[int, AnchoredPose]
+) -> msg.Keyframe:
+    frame = keyframe.frame
+    return msg.Keyframe(
+        epoch=epoch,
+        id=keyframe.id,
+        anchor_id=keyframe.pose.anchor_id,
+        anchor_from_camera=keyframe.pose.T_anchor_camera.ravel(),
+        map_from_anchor=T_world_anchor.ravel(),
+        camera=camera_message(header(frame.stamp_ns, camera_frame), keyframe.camera),
+        depth_stamp=time_message(frame.depth_stamp_ns),
+        color_jpeg=byte_field(frame.encoded[0]),
+        depth_png=byte_field(frame.encoded[1]),
+        depth_unit_m=frame.depth_unit_m,
+        typical_depth_m=keyframe.depth_m,
+        velocity=keyframe.motion.velocity,
+        readout_s=keyframe.motion.readout_s,
+        frame_stamps_ns=list(poses),
+        frame_anchor_ids=[pose.anchor_id for pose in poses.values()],
+        frame_transforms=_flatten(pose.T_anchor_camera for pose in poses.values()),
+    )
+
+
+def to_keyframe(message: msg.Keyframe) -> Keyframe:
+    stamps_ns = to_ns(message.camera.header.stamp), to_ns(message.depth_stamp)
+    frame = Frame.decoded(*stamps_ns, message.depth_unit_m, (message.color_jpeg.tobytes(), message.depth_png.tobytes()))
+    pose = AnchoredPose(message.anchor_id, message.anchor_from_camera.reshape(4, 4))
+    motion = Motion(message.velocity, message.readout_s)
+    return Keyframe(message.id, pose, frame, to_camera(message.camera), motion, message.typical_depth_m)
+
+
+def to_frame_poses(message: msg.Keyframe) -> dict[int, AnchoredPose]:
+    poses = map(AnchoredPose, message.frame_anchor_ids, np.reshape(message.frame_transforms, (-1, 4, 4)))
+    return dict(zip(message.frame_stamps_ns, poses))
+
+
+def chunk_message(chunk: Chunk, with_data: bool = True) -> msg.Chunk:
+    data = byte_field(chunk.data if with_data else b"")
+    return msg.Chunk(
+        id=chunk.id, version=chunk.version, anchor_id=chunk.anchor_id, bounds=chunk.bounds.ravel(), data=data
+    )
+
+
+def to_chunk(message: msg.Chunk) -> Chunk:
+    return Chunk(message.id, message.version, message.anchor_id, message.bounds.reshape(2, 3), message.data.tobytes())
+
+
+def in_parts(chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:
+    """At least one list, each with no more than PART_BYTES of data."""
+    part: list[Chunk] = []
+    for chunk in chunks:
+        if part and sum(len(each.data) for each in part) + len(chunk.data) > PART_BYTES:
+            yield part
+            part = []
+        part.append(chunk)
+    yield part
+
+
+def describe_update(message: msg.MapUpdate, update: MapUpdate, camera: CameraInfo) -> None:
+    """Fills in the fields that only a first part has."""
+    message.camera, message.color_gain = camera, np.array(update.color_gain, float)
+    message.anchor_ids, message.anchor_transforms = list(update.anchors), _flatten(update.anchors.values())
+    message.removed_chunk_ids = list(update.removed_chunk_ids)
+
+
+def to_update(first_part: msg.MapUpdate, chunks: Iterable[Chunk], is_snapshot: bool) -> MapUpdate:
+    return MapUpdate(
+        epoch=first_part.epoch,
+        sequence=first_part.sequence,
+        is_snapshot=is_snapshot,
+        anchors=dict(zip(first_part.anchor_ids, np.reshape(first_part.anchor_transforms, (-1, 4, 4)))),
+        chunks=tuple(chunks),
+        removed_chunk_ids=tuple(first_part.removed_chunk_ids),
+        color_gain=first_part.color_gain,
+        last_keyframe_id=first_part.last_keyframe_id,
+    )
+
+
+def _flatten(transforms: Iterable[Pose]) -> "array.array[float]":
+    return array.array("d", np.array(list(transforms), float).tobytes())

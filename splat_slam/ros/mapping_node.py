@@ -1,0 +1,188 @@
+"""The mapping node. One thread owns the mapper; keyframes and service calls reach it as jobs, in order."""
+
+import threading
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from sensor_msgs.msg import CameraInfo
+from std_srvs.srv import Trigger
+
+from splat_slam import msg
+from splat_slam.errors import InputError
+from splat_slam.io.map_file import load_map, save_map
+from splat_slam.kernels.workers import Workers
+from splat_slam.map.keyframe import WORLD, AnchoredPose
+from splat_slam.map.saved import SavedMap
+from splat_slam.map.update import MapUpdate
+from splat_slam.mapping.mapper import Mapper
+from splat_slam.process import give_way, thread_count
+from splat_slam.ros import qos
+from splat_slam.ros.jobs import Jobs
+from splat_slam.ros.map_display import MapDisplay
+from splat_slam.ros.map_folder import MapFolder
+from splat_slam.ros.map_messages import NO_EPOCH, new_epoch, to_frame_poses, to_keyframe
+from splat_slam.ros.map_server import MapServer
+from splat_slam.ros.messages import camera_message, header, to_camera
+from splat_slam.ros.node import SlamNode
+from splat_slam.slam import warm_up
+from splat_slam.splats.device import choose_device
+from splat_slam.srv import LoadMap, SaveMap
+
+NICENESS = 10
+MAX_WAITING_JOBS = 64
+MIN_UPDATE_PERIOD_S = 0.2
+# The mapper uses the time that is left, and then rests, so that a still robot has its processor back.
+STEPS_PER_KEYFRAME, MAX_STEPS_OWED = 40, 120
+RECENT_STEPS = 15  # so many after a keyframe favour the newest ones
+
+
+class MappingNode(SlamNode):
+    def __init__(self, stop: threading.Event) -> None:
+        super().__init__("mapping", stop)
+        self._device, self._folder = choose_device(self.settings.device), MapFolder(self.settings.map_folder)
+        self._workers = Workers(max(1, thread_count(self.settings.threads) - 1), partial(give_way, NICENESS))
+        self._server, self._jobs = MapServer(self), Jobs(self, MAX_WAITING_JOBS)
+        MapDisplay(self, self._server.snapshot)
+        self._begin(NO_EPOCH, None)
+        if self.settings.map_file:
+            self._begin(new_epoch(), load_map(Path(self.settings.map_file).expanduser()))
+        self.create_subscription(msg.Keyframe, "keyframe", self._hear, qos.KEYFRAMES)
+        self._jobs.serve(SaveMap, "save_map", self._save_map)
+        self._jobs.serve(LoadMap, "load_map", self._load_map)
+        self._jobs.serve(Trigger, "reset", self._reset)
+        self.every(0.5, self._show_progress)
+
+    def work(self) -> None:
+        give_way(NICENESS)
+        warm_up(self._device.name)
+        self.get_logger().info(f"Mapping on {self._device.description}")
+        self.health.show(ready=True)
+        next_update = next_autosave = time.monotonic()
+        try:
+            while not self.stop.is_set():
+                if not self._jobs.run_next(wait_s=0 if self._steps_owed else 0.05) and self._steps_owed:
+                    self._step()
+                if self._is_unpublished and time.monotonic() >= next_update:
+                    next_update = time.monotonic() + max(
+                        MIN_UPDATE_PERIOD_S, self._publish() / 1e6 / self.settings.update_mb_per_s
+                    )
+                if time.monotonic() >= next_autosave:
+                    next_autosave = time.monotonic() + self.settings.autosave_s
+                    self._autosave()
+            self._jobs.run_waiting()
+        finally:
+            if path := self._autosave():
+                self.get_logger().info(f"Saved the map to {path}")
+
+    def _begin(self, epoch: int, saved: SavedMap | None) -> None:
+        """Replaces the map. Versions count from the time in milliseconds, so that a restart repeats none."""
+        sequence = 0 if epoch == NO_EPOCH else time.time_ns() // 1_000_000
+        snapshot, camera = MapUpdate.empty(epoch), CameraInfo()
+        self._mapper = Mapper(self.settings, self._device.name, self._workers, epoch, sequence)
+        if saved:
+            self._mapper.restore(saved)
+            snapshot, camera = saved.snapshot, camera_message(header(0, ""), saved.camera)
+        self._epoch, self._poses = epoch, saved.poses if saved else {}
+        self._steps_owed = self._steps_since_keyframe = 0
+        self._is_unpublished = self._is_unsaved = False
+        self._server.replace(replace(snapshot, epoch=epoch, sequence=sequence), camera)
+
+    def _hear(self, message: msg.Keyframe) -> None:
+        self._jobs.offer(partial(self._take_keyframe, message))  # the tracker sends again what does not fit
+
+    def _take_keyframe(self, message: msg.Keyframe) -> None:
+        if self._epoch == NO_EPOCH:
+            self._resume(message.epoch)
+        last_id = self._mapper.last_keyframe_id
+        if message.epoch != self._epoch:
+            self.health.count("keyframes of another map")
+        elif message.id == max(last_id + 1, message.oldest_held_id):
+            keyframe = to_keyframe(message)
+            if message.anchor_id not in self._mapper.anchors:
+                T_world_camera = message.map_from_anchor.reshape(4, 4) @ keyframe.pose.T_anchor_camera
+                keyframe = replace(keyframe, pose=AnchoredPose(WORLD, T_world_camera))
+            self._mapper.integrate(keyframe)
+            self._poses |= {
+                stamp: pose for stamp, pose in to_frame_poses(message).items() if pose.anchor_id in self._mapper.anchors
+            }
+            self._server.camera, self._is_unpublished, self._is_unsaved = message.camera, True, True
+            self._steps_owed, self._steps_since_keyframe = min(self._steps_owed + STEPS_PER_KEYFRAME, MAX_STEPS_OWED), 0
+            if last_id == WORLD or not self._folder.find_autosave(self._epoch):
+                self._autosave()  # a restart can resume only what has a file
+
+    def _resume(self, epoch: int) -> None:
+        """A fresh mapper takes up the map that a live tracker names, from its autosave if there is one."""
+        path, saved = self._folder.find_autosave(epoch), None
+        if path:
+            try:
+                saved = load_map(path)
+                self.get_logger().info(f"Resuming {path}")
+            except InputError as error:
+                self.health.complain(
+                    "damaged autosaves", f"{error}; kept as {path.rename(path.with_suffix('.damaged'))}"
+                )
+        self._begin(epoch, saved)
+
+    def _step(self) -> None:
+        self._mapper.optimize(1, is_final=self._steps_since_keyframe >= RECENT_STEPS)
+        self._steps_owed, self._steps_since_keyframe = self._steps_owed - 1, self._steps_since_keyframe + 1
+        self._is_unpublished = self._is_unsaved = True
+
+    def _publish(self) -> int:
+        size, self._is_unpublished = self._server.publish(self._mapper.publish()), False
+        self.health.count("update bytes sent", size)
+        return size
+
+    def _show_progress(self) -> None:
+        snapshot, mapper = self._server.snapshot(), self._mapper
+        self.health.show(
+            map_epoch=snapshot.epoch,
+            map_version=snapshot.sequence,
+            gaussians=sum(chunk.table.shape[1] for chunk in snapshot.chunks),
+            keyframes=snapshot.last_keyframe_id,
+            steps=mapper.steps,
+            skipped_steps=mapper.skipped_steps,
+            settled=not (self._steps_owed or self._is_unpublished),
+        )
+
+    def _save(self, path: Path) -> None:
+        if self._is_unpublished:
+            self._publish()
+        snapshot = self._server.snapshot()
+        if snapshot.last_keyframe_id == WORLD:
+            raise InputError("there is no map to save yet")
+        save_map(path, SavedMap(to_camera(self._server.camera), snapshot, self._mapper.keyframes, self._poses, []))
+
+    def _autosave(self) -> Path | None:
+        """Saves a map that has changed. One that cannot be saved stays unsaved, and is tried again."""
+        if not (self._is_unsaved and self.settings.autosave_s):
+            return None
+        try:
+            self._save(path := self._folder.autosave(self._epoch))
+        except InputError as error:
+            self.health.complain("failed autosaves", f"cannot save the map: {error}")
+            return None
+        self._is_unsaved, self._server.last_saved_keyframe_id = False, self._mapper.last_keyframe_id
+        return path
+
+    def _set_aside(self) -> str:
+        """Before the map is replaced. Returns a note on where it went."""
+        self._autosave()
+        if self._is_unsaved and self.settings.autosave_s:
+            raise InputError(f"the present map would be lost: {self.health.problems()}")
+        return f"; the last one is in {path}" if (path := self._folder.find_autosave(self._epoch)) else ""
+
+    def _save_map(self, request: SaveMap.Request, response: SaveMap.Response) -> None:
+        self._save(path := self._folder.to_write(request.path, request.overwrite))
+        response.path, response.message = str(path), "saved"
+
+    def _load_map(self, request: LoadMap.Request, response: LoadMap.Response) -> None:
+        saved = load_map(self._folder.to_read(request.path))
+        response.message = f"loaded the map{self._set_aside()}"
+        self._begin(new_epoch(), saved)
+
+    def _reset(self, _: Trigger.Request, response: Trigger.Response) -> None:
+        response.message = f"started a new map{self._set_aside()}"
+        self._begin(new_epoch(), None)

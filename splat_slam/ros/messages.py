@@ -1,0 +1,96 @@
+"""Standard messages to and from the core's values."""
+
+import array
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Point, Quaternion, Transform, TransformStamped, Vector3
+from geometry_msgs.msg import Pose as PoseMessage
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Header
+
+from splat_slam.arrays import Array, Pose
+from splat_slam.geometry.camera import Camera
+from splat_slam.geometry.pose import from_position_quaternion, to_position_quaternion
+from splat_slam.geometry.trajectory import NS_PER_S
+
+ENCODINGS = {"uint8": "rgb8", "uint16": "16UC1", "float32": "32FC1"}
+
+
+def to_ns(stamp: Time) -> int:
+    return stamp.sec * NS_PER_S + stamp.nanosec
+
+
+def time_message(stamp_ns: int) -> Time:
+    return Time(sec=stamp_ns // NS_PER_S, nanosec=stamp_ns % NS_PER_S)
+
+
+def header(stamp_ns: int, frame: str) -> Header:
+    return Header(stamp=time_message(stamp_ns), frame_id=frame)
+
+
+def frame_name(frame_id: str) -> str:
+    """ROS 1 wrote a slash before frame names, and tf2 ignores it."""
+    return frame_id.removeprefix("/")
+
+
+def byte_field(data: Any) -> "array.array[int]":
+    """rclpy takes this type as it is, and checks any other byte by byte."""
+    field = array.array("B")
+    field.frombytes(memoryview(data).cast("B"))
+    return field
+
+
+def numbers_of(position: Point | Vector3, rotation: Quaternion) -> tuple[float, ...]:
+    return position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w
+
+
+def to_pose(message: PoseMessage) -> Pose:
+    return from_position_quaternion(numbers_of(message.position, message.orientation))
+
+
+def pose_message(T: Pose) -> PoseMessage:
+    x, y, z, qx, qy, qz, qw = to_position_quaternion(T)
+    return PoseMessage(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
+
+
+def vector_message(vector: Array) -> Vector3:
+    x, y, z = vector.tolist()
+    return Vector3(x=x, y=y, z=z)
+
+
+def transform_message(stamp_ns: int, parent: str, child: str, T_parent_child: Pose) -> TransformStamped:
+    transform = Transform(
+        translation=vector_message(T_parent_child[:3, 3]), rotation=pose_message(T_parent_child).orientation
+    )
+    return TransformStamped(header=header(stamp_ns, parent), child_frame_id=child, transform=transform)
+
+
+def image_message(stamp: Header, image: Array) -> Image:
+    """From RGB bytes, or from one channel of uint16 or float32."""
+    image = np.ascontiguousarray(image)
+    height, width = image.shape[:2]
+    layout = {"height": height, "width": width, "step": image.strides[0], "encoding": ENCODINGS[image.dtype.name]}
+    return Image(header=stamp, data=byte_field(image), **layout)
+
+
+def to_camera(info: CameraInfo, rectified: bool = False) -> Camera:
+    """A raw image goes with K and D, and a rectified one with P, unless the driver left that empty."""
+    if rectified and info.p[0]:
+        return Camera.from_matrix(info.width, info.height, np.reshape(info.p, (3, 4))[:, :3].ravel().tolist(), None, [])
+    return Camera.from_matrix(info.width, info.height, info.k.tolist(), info.distortion_model, info.d)
+
+
+def camera_message(stamp: Header, camera: Camera) -> CameraInfo:
+    pinhole = camera.pinhole
+    return CameraInfo(
+        header=stamp,
+        width=pinhole.width,
+        height=pinhole.height,
+        distortion_model=camera.model,
+        d=list(camera.distortion or [0.0] * 5),
+        k=pinhole.K.ravel(),
+        r=np.eye(3).ravel(),
+        p=np.column_stack([pinhole.K, np.zeros(3)]).ravel(),
+    )

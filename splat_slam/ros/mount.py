@@ -1,0 +1,36 @@
+"""Where the camera is on the robot, and where that puts a new, level map."""
+
+from splat_slam.arrays import Pose
+from splat_slam.geometry.pose import T_BODY_OPTICAL, invert, level_frame
+from splat_slam.io.files import blaming
+from splat_slam.ros.camera_input import Capture
+from splat_slam.ros.node import SlamNode
+from splat_slam.ros.pose_output import Mount
+from splat_slam.ros.transforms import Transforms
+from splat_slam.sensor.level import find_up
+from splat_slam.sensor.rectify import Rectifier
+
+TRANSFORM_WAIT_S = 0.05
+
+
+def find_mount(node: SlamNode, transforms: Transforms, capture: Capture) -> Mount:
+    """At the time of the image, because the camera may be on a pan-tilt head."""
+    settings, tree = node.settings, transforms.tree
+    base_frame = (
+        settings.frame_prefix + settings.base_frame if settings.base_frame else tree.static_root(capture.camera_frame)
+    )
+    with blaming("waiting for the camera's mount"):
+        return Mount(
+            base_frame, tree.lookup(base_frame, capture.camera_frame, capture.frame.stamp_ns, TRANSFORM_WAIT_S)
+        )
+
+
+def start_pose(node: SlamNode, capture: Capture, mount: Mount, rectifier: Rectifier) -> Pose:
+    """T_map_camera, for a map with its origin at the base, z up, and x the way that the base faces."""
+    if node.settings.base_frame:
+        return mount.T_base_camera
+    # Nobody said that this base is level, or even a body, so the floor decides.
+    T_camera_base = invert(mount.T_base_camera)
+    axes = invert(T_BODY_OPTICAL) if mount.base_frame == capture.camera_frame else T_camera_base
+    up = find_up(rectifier.rectify(capture.frame), guess=axes[:3, 2])
+    return invert(level_frame(T_camera_base, up, forward=axes[:3, 0]))

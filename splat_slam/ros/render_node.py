@@ -1,0 +1,94 @@
+"""The render node: a replica of the map, the render service, and the live view."""
+
+import threading
+from functools import partial
+
+import numpy as np
+from sensor_msgs.msg import CameraInfo
+
+from splat_slam.arrays import Pose
+from splat_slam.errors import InputError
+from splat_slam.geometry.pose import T_BODY_OPTICAL
+from splat_slam.io.files import blaming
+from splat_slam.kernels.workers import Workers
+from splat_slam.map.renderer import Renderer
+from splat_slam.map.replica import Replica
+from splat_slam.process import give_way, thread_count
+from splat_slam.ros.jobs import Jobs
+from splat_slam.ros.live_view import LiveView
+from splat_slam.ros.map_follower import MapFollower
+from splat_slam.ros.messages import frame_name, header, image_message, to_camera, to_pose
+from splat_slam.ros.node import SlamNode
+from splat_slam.ros.transforms import Transforms
+from splat_slam.splats.device import choose_device
+from splat_slam.srv import Render
+from splat_slam.tracking.tracker import warm_up_tracker
+
+NICENESS = 5  # after tracking, and before mapping
+TRANSFORM_WAIT_S = 0.1
+
+
+class RenderNode(SlamNode):
+    def __init__(self, stop: threading.Event) -> None:
+        super().__init__("render", stop)
+        self._device, self._replica, self._camera = choose_device(self.settings.device), Replica(), CameraInfo()
+        workers = Workers(thread_count(self.settings.threads), partial(give_way, NICENESS))
+        self._renderer = Renderer(self._replica, self._device.name, workers)
+        self._follower, self._transforms = MapFollower(self), Transforms(self)
+        self._live_view = LiveView(self, self._transforms, self._replica)
+        self._jobs = Jobs(self, self.settings.render.max_queue)
+        self._jobs.serve(Render, "render", self._render, check=self._check)
+
+    def work(self) -> None:
+        give_way(NICENESS)
+        warm_up_tracker(self._device.name)
+        self.get_logger().info(f"Rendering on {self._device.description}")
+        while not self.stop.is_set():
+            self._take_updates()
+            self._live_view.publish_if_due(self._renderer, frame_name(self._camera.header.frame_id))
+            self._jobs.run_next(wait_s=self._live_view.due_in_s())
+
+    def _take_updates(self) -> None:
+        for update, camera in self._follower.deliveries():
+            self._replica.apply(update)
+            self._camera = camera
+            self.health.show(map_epoch=update.epoch, map_version=update.sequence)
+
+    def _check(self, request: Render.Request) -> None:
+        """Needs no map and no time, so it refuses at once however long the queue is."""
+        limits, count = self.settings.render, len(request.poses)
+        if not 1 <= count <= limits.max_poses:
+            raise InputError(f"a request takes 1 to {limits.max_poses} poses (render.max_poses), not {count}")
+        info = request.camera if _is_given(request.camera) else self._camera
+        if count * info.width * info.height > limits.max_pixels:
+            raise InputError(
+                f"{count} views of {info.width}x{info.height} exceed render.max_pixels, {limits.max_pixels}"
+            )
+
+    def _render(self, request: Render.Request, response: Render.Response) -> None:
+        self._take_updates()
+        if not self._camera.width:
+            raise InputError("there is no map yet")
+        self._check(request)  # the input camera may have become known since
+        camera = to_camera(request.camera if _is_given(request.camera) else self._camera)
+        T_map_frame, poses = self._map_from(frame_name(request.frame_id)), []
+        for number, pose in enumerate(request.poses):
+            with blaming(f"pose {number}"):
+                poses.append(T_map_frame @ to_pose(pose) @ (T_BODY_OPTICAL if request.body_axes else np.eye(4)))
+
+        response.map_epoch, response.map_version = self._replica.epoch, self._replica.sequence
+        stamp = header(self.now_ns(), "")
+        for pose in poses:
+            view = self._renderer.view(pose, camera)
+            response.color.append(image_message(stamp, view.color))
+            response.depth.append(image_message(stamp, view.depth_m))
+            response.opacity.append(image_message(stamp, view.opacity))
+            response.coverage.append(np.count_nonzero(np.isfinite(view.depth_m)) / view.depth_m.size)
+        self.health.count("views rendered", len(poses))
+
+    def _map_from(self, frame: str) -> Pose:
+        return self._transforms.tree.lookup(self.map_frame, frame or self.map_frame, wait_s=TRANSFORM_WAIT_S)
+
+
+def _is_given(camera: CameraInfo) -> bool:
+    return bool(camera.width or camera.height or camera.k.any())

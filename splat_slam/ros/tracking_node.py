@@ -1,0 +1,102 @@
+"""The tracking node. It works on the newest frame, and does everything else after that frame's pose is out."""
+
+import threading
+import time
+from collections import deque
+
+import numpy as np
+
+from splat_slam import msg
+from splat_slam.errors import InputError
+from splat_slam.io.files import blaming
+from splat_slam.map.keyframe import AnchoredPose
+from splat_slam.ros.camera_input import CameraInput, Pair
+from splat_slam.ros.keyframe_sender import KeyframeSender
+from splat_slam.ros.map_follower import MapFollower
+from splat_slam.ros.map_messages import keyframe_message, new_epoch
+from splat_slam.ros.mount import find_mount, start_pose
+from splat_slam.ros.node import SlamNode
+from splat_slam.ros.pose_output import PoseOutput
+from splat_slam.ros.status import StatusOutput
+from splat_slam.ros.transforms import Transforms
+from splat_slam.sensor.frame import check_depth_range
+from splat_slam.sensor.sample import SAMPLE_CAMERA
+from splat_slam.splats.device import choose_device
+from splat_slam.tracking.tracker import Tracker, warm_up_tracker
+
+MAPPER_WAIT_S = 5.0
+EXTERNAL_WAIT_S = 0.3
+MAX_UNSENT_POSES = 3000
+
+
+class TrackingNode(SlamNode):
+    def __init__(self, stop: threading.Event) -> None:
+        super().__init__("tracking", stop)
+        self._device = choose_device(self.settings.device)
+        self._transforms, self._sender = Transforms(self), KeyframeSender(self)
+        self._follower, self._output = MapFollower(self, self._sender.hear), PoseOutput(self, self._transforms)
+        self._start_map(new_epoch())
+        warm_up_tracker(self._device.name)  # before subscribing, so that a player that waits for us loses nothing
+        self._input = CameraInput(self)
+        self._status = StatusOutput(self, self._input)
+
+    def work(self) -> None:
+        self.get_logger().info(f"Tracking on {self._device.description}")
+        # A mapper that already has a map decides the map's frame, so it gets a moment to say so.
+        deadline = time.monotonic() + MAPPER_WAIT_S
+        while self._follower.has_mapper and not self._follower.is_current and time.monotonic() < deadline:
+            self.stop.wait(0.01)
+        while not self.stop.is_set():
+            self._take_updates()
+            self._tracker.prepare()
+            if (pair := self._input.next_pair(wait_s=0.1)) and not self._status.is_paused:
+                try:
+                    self._process(pair)
+                except InputError as error:
+                    self.health.complain("frames refused", str(error))
+                    self._status.publish(msg.Status.WAITING, pair)
+
+    def _start_map(self, epoch: int) -> None:
+        self._epoch, self._tracker = epoch, Tracker(SAMPLE_CAMERA, self.settings, self._device.name)
+        self._unsent_poses: deque[tuple[int, AnchoredPose]] = deque(maxlen=MAX_UNSENT_POSES)
+        self._output.start_new_map()
+
+    def _take_updates(self) -> None:
+        for update, _ in self._follower.deliveries():
+            if update.epoch != self._epoch:  # a reset, a load, or a map from before this node started
+                self._start_map(update.epoch)
+            self._tracker.apply(update)
+            self.health.show(map_epoch=update.epoch, map_version=update.sequence)
+
+    def _process(self, pair: Pair) -> None:
+        capture, tracker = self._input.decode(pair), self._tracker
+        frame, mount = capture.frame, find_mount(self, self._transforms, capture)
+        tracker.use_camera(capture.camera)
+        if not tracker.has_map:
+            check_depth_range(frame.readings_m(), self.settings.sensor)
+            tracker.T_world_start = start_pose(self, capture, mount, tracker.rectifier)
+        if self.settings.tf_mode == "external":
+            with blaming("waiting for the camera's pose"):
+                pose = self._transforms.tree.lookup(
+                    self.map_frame, capture.camera_frame, frame.stamp_ns, EXTERNAL_WAIT_S
+                )
+            result = tracker.follow(frame, pose)
+        else:
+            result = tracker.track(frame)
+
+        if result.estimate:
+            self._output.publish(frame.stamp_ns, pair.arrived, mount, result.estimate)
+            self._unsent_poses.append((frame.stamp_ns, result.estimate.pose))
+            self.health.count("frames tracked")
+        elif tracker.has_map:
+            self.health.complain("frames lost", "lost: point the camera at a place that is in the map, or call reset")
+        else:
+            self.health.complain("frames lost", "no map yet: the images are black, or have too little depth in range")
+        self._status.publish(getattr(msg.Status, result.status.name), pair, result.inlier_share)
+        if keyframe := result.keyframe:
+            T_world_anchor = tracker.in_world(AnchoredPose(keyframe.pose.anchor_id, np.eye(4)))
+            self._sender.add(
+                keyframe_message(keyframe, self._epoch, capture.camera_frame, T_world_anchor, dict(self._unsent_poses))
+            )
+            self._unsent_poses.clear()
+            self.health.show(readout_ms=round(1000 * tracker.readout_s, 1))
