@@ -19,6 +19,7 @@ set_property(TARGET ${bindings} PROPERTY INTERFACE_INCLUDE_DIRECTORIES "$<BUILD_
 # The generator has already claimed ament_python_install_package for this name, so the sources are laid over its output.
 install(DIRECTORY splat_slam/ DESTINATION "${PYTHON_INSTALL_DIR}/splat_slam" PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY config launch rviz DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+install(FILES requirements/runtime.in DESTINATION share/${PROJECT_NAME}/requirements)
 
 # One script under every name. It chooses its Python when it starts, because torch is rarely in the one that builds.
 foreach(name tracking_node mapping_node render_node slam_node play_node)

@@ -2,12 +2,12 @@ PYTHON ?= python3
 RUN := scripts/with-env
 ROS := .venv/ros/$(shell scripts/setup-ros --kind).built
 
-.PHONY: setup demo lint test docs pins
+.PHONY: setup demo lint test test-colcon docs pins
 
 setup: $(ROS)
 	$(RUN) splat-slam doctor
 
-.venv/installed: setup.py requirements/dev.in requirements/pins.txt
+.venv/installed: setup.py requirements/runtime.in requirements/dev.in requirements/pins.txt
 	$(PYTHON) -c 'import sys; sys.exit(None if (3, 10) <= sys.version_info[:2] <= (3, 12) else "Use Python 3.10 to 3.12: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --constraint requirements/pins.txt --requirement requirements/dev.in --editable .
@@ -19,7 +19,7 @@ $(ROS): .venv/installed requirements/ros.in requirements/ros-pins.txt scripts/se
 	scripts/setup-ros
 
 demo: setup
-	$(RUN) splat-slam run --holdout --out out/demo-$$(date +%Y%m%d-%H%M%S)
+	$(RUN) python scripts/demo.py
 
 lint: $(ROS)
 	$(RUN) ruff check
@@ -30,12 +30,16 @@ lint: $(ROS)
 test: setup lint
 	$(RUN) pytest
 
+# Apart from `test`, because it compiles the package twice.
+test-colcon: $(ROS)
+	SPLAT_SLAM_COLCON=1 $(RUN) pytest test/packaging/test_install.py
+
 docs: $(ROS)
 	$(RUN) python scripts/settings_page.py > docs/settings.md
 
 # Needs uv. torch pins its own CUDA libraries, which differ between its builds.
 pins:
-	uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate setup.py requirements/dev.in \
+	uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate requirements/runtime.in requirements/dev.in \
 		| grep -vE '^(nvidia-|cuda-|triton)' > requirements/pins.txt
 	uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate requirements/ros.in \
 		--constraint requirements/pins.txt \

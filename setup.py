@@ -1,6 +1,11 @@
 """Installs the library and its command line. ROS is not needed."""
 
+from pathlib import Path
+
 from setuptools import find_packages, setup
+
+listed = Path(__file__).parent / "requirements" / "runtime.in"
+requirements = [line.partition("#")[0].strip() for line in listed.read_text().splitlines()]
 
 setup(
     name="splat_slam",
@@ -10,23 +15,7 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["splat_slam", "splat_slam.*"]),
     package_data={"splat_slam": ["py.typed"], "splat_slam.evaluation": ["*.html"]},
-    install_requires=[
-        "gsplat==1.5.3",
-        "jinja2>=3.1",
-        "matplotlib>=3.7",
-        "numba>=0.61",
-        "numpy>=1.26",
-        "opencv-python-headless>=4.10",
-        "packaging",  # gsplat imports it without declaring it
-        "pillow>=10.3",
-        "pydantic>=2.7",
-        "pyyaml>=6",
-        "rich>=13",
-        "safetensors>=0.4",
-        "scipy>=1.14",
-        "threadpoolctl>=3.2",
-        "torch>=2.4",
-        "typer>=0.15",
-    ],
+    install_requires=[line for line in requirements if line],
+    data_files=[("share/splat_slam/requirements", ["requirements/runtime.in"])],  # which also puts it in the sdist
     entry_points={"console_scripts": ["splat-slam = splat_slam.cli.main:main"]},
 )
