@@ -1,0 +1,12 @@
+"""Serves a saved map to planners and RViz, with no camera: `map:=FILE`."""
+
+from pathlib import Path
+from runpy import run_path
+
+from launch import LaunchDescription
+
+
+def generate_launch_description() -> LaunchDescription:
+    unused = "recording", "camera", "color_topic", "depth_topic", "camera_info_topic", "composed"
+    describe = run_path(str(Path(__file__).with_name("common.py")))["describe"]
+    return describe("mapping", "render", without=unused)
