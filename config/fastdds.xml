@@ -43,7 +43,7 @@
     </propertiesPolicy>
   </data_writer>
 
-  <!-- Small pieces cost about 1 ms for each MB in shared memory. Raw camera images stay on one host, so they keep
+  <!-- Small pieces cost 1 to 3 ms for each MB in shared memory. Raw camera images stay on one host, so they keep
        Fast DDS's defaults: a profile with a topic's name replaces the one above. Add your camera's topics. -->
   <data_writer profile_name="/splat_slam/color/image"/>
   <data_writer profile_name="/splat_slam/depth/image"/>
