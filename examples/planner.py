@@ -1,8 +1,6 @@
-"""A planner's use of the render service: look all around from where the robot stands, and see what is ahead.
+"""A planner's use of the render service: look all around from one place, and see what is ahead each way."""
 
-Run it beside the nodes, with a folder to save the views in: `python3 planner.py views`
-"""
-
+import argparse
 import math
 import sys
 from pathlib import Path
@@ -11,9 +9,7 @@ import cv2
 import numpy as np
 import rclpy
 from geometry_msgs.msg import Point, Pose, Quaternion
-from nav_msgs.msg import Odometry
 from rclpy.node import Node
-from rclpy.wait_for_message import wait_for_message
 from sensor_msgs.msg import CameraInfo
 from splat_slam.srv import Render
 
@@ -24,6 +20,7 @@ TIMEOUT_S = 30.0
 
 
 def look_around(node: Node, position: Point, folder: Path) -> None:
+    """`position` is in the map frame."""
     halves = [math.radians(heading) / 2 for heading in HEADINGS_DEG]
     poses = [Pose(position=position, orientation=Quaternion(z=math.sin(half), w=math.cos(half))) for half in halves]
     client = node.create_client(Render, "/splat_slam/render")
@@ -46,12 +43,12 @@ def look_around(node: Node, position: Point, folder: Path) -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where the views are saved")
+    parser.add_argument("position", type=float, nargs=3, help="x y z in the map frame")
+    arguments = parser.parse_args()
     rclpy.init()
-    node = rclpy.create_node("planner")
-    heard, odometry = wait_for_message(Odometry, node, "/splat_slam/odometry", time_to_wait=TIMEOUT_S)
-    if not heard:
-        sys.exit("the tracker gives no pose")
-    look_around(node, odometry.pose.pose.position, Path(sys.argv[1] if len(sys.argv) > 1 else "views"))
+    look_around(rclpy.create_node("planner"), Point(**dict(zip("xyz", arguments.position))), arguments.folder)
 
 
 if __name__ == "__main__":

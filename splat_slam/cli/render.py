@@ -26,7 +26,7 @@ def render_poses(
     if (repeated := names.most_common(1)[0])[1] > 1:
         raise InputError(f"{poses}: {repeated[1]} poses share a stamp, and each would be written to {repeated[0]}")
     check_output(out, names, overwrite)
-    saved = load_map(map_file, with_keyframes=False)
+    saved = load_map(map_file)
     camera = read_calibration(calibration).camera if calibration else saved.camera
     renderer = Renderer(Replica(saved.snapshot), choose_device(device).name)
 

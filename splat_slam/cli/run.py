@@ -1,22 +1,31 @@
 """splat-slam run"""
 
+from __future__ import annotations
+
+import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import typer
 
 from splat_slam.cli.terminal import console, print_table, with_progress
 from splat_slam.config.settings import Settings
 from splat_slam.datasets.open import check_depth, open_recording, read_frames
+from splat_slam.datasets.recording import Recording
 from splat_slam.errors import InputError
 from splat_slam.evaluation.results import NAMES, REPORT, Run, write_results
+from splat_slam.geometry.trajectory import Trajectory
 from splat_slam.io.output import check_output
+from splat_slam.io.trajectory import format_stamp
 from splat_slam.process import catch_stop_signals, claim_process, thread_count
 from splat_slam.sensor.frame import Frame
 from splat_slam.splats.device import choose_device
+
+if TYPE_CHECKING:
+    from splat_slam.slam import Slam
 
 HOLDOUT_PERIOD, HOLDOUT_PLACE = 10, 5
 INTERRUPTED_STATUS = 130
@@ -34,9 +43,8 @@ def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None
     claim_process()
     check_output(options.out, NAMES, options.overwrite)
     recording = open_recording(path, settings)
-    truth, count = recording.ground_truth(), len(recording.stamps_ns)
-    check_depth(recording, settings.sensor)
-    device = choose_device(options.device)
+    count, truth = len(recording.stamps_ns), _ground_truth(recording)
+    depth_note, device = check_depth(recording, settings.sensor), choose_device(options.device)
     frames: Iterable[Frame] = read_frames(recording, thread_count(settings.threads) if options.preload else 1)
     if options.preload:
         frames = list(with_progress(frames, count, "Decoding"))
@@ -46,24 +54,51 @@ def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None
     with console.status("Loading the kernels; the first time, compiling them takes half a minute"):
         warm_up(device.name)
     stop = catch_stop_signals()
-    console.print(f"{recording.name}: {count} frames on {device.description}")
+    console.print(f"{recording.name}: {count} frames, {depth_note}, on {device.description}")
     with Slam(recording.camera, settings, device.name) as slam:
         started = time.perf_counter()
-        with closing(with_progress(frames, count, "Mapping")) as shown:
-            for index, frame in enumerate(shown):
-                slam.process(frame, held_out=options.holdout and index % HOLDOUT_PERIOD == HOLDOUT_PLACE)
-                if stop.is_set():
-                    break
+        fault = _feed(slam, with_progress(frames, count, "Mapping"), options.holdout, stop)
         saved = slam.finish(polish=not stop.is_set())
         run = Run(recording, truth, settings, device, slam, saved, time.perf_counter() - started)
-        if not saved.poses:
-            raise InputError(f"{recording.name}: no frame could start a map; each is black or has too little depth")
-        check_output(options.out, NAMES, options.overwrite)  # another run may have written there since
-        with console.status("Writing the results"):
-            metrics = write_results(options.out, run, stop)
+    if not saved.poses:
+        raise fault or InputError(
+            f"{recording.name}: no frame could start a map; each is black or has too little depth"
+        )
+    # Half a run replaces nothing, and does not stand in the way of a second try.
+    out = options.out / time.strftime("partial-%Y%m%d-%H%M%S") if fault else options.out
+    check_output(out, NAMES, options.overwrite)  # another run may have written there since
+    with console.status("Writing the results"):
+        metrics = write_results(out, run, stop)
+    if fault:
+        raise InputError(f"{fault}; the results for the {metrics.frames} frames before it are in {out}")
+
     print_table(metrics.rows())
-    console.print(
-        f"{'Stopped early. ' if metrics.interrupted else ''}The report is {(options.out / REPORT).absolute()}"
-    )
+    if lost := [result.stamp_ns for result in slam.results if result.estimate is None]:
+        console.print(
+            f"Warning: {len(lost)} of {metrics.frames} frames have no pose, the first at {format_stamp(lost[0])} s."
+        )
+    console.print(f"{'Stopped early. ' if metrics.interrupted else ''}The report is {(out / REPORT).absolute()}")
     if metrics.interrupted:
         raise typer.Exit(INTERRUPTED_STATUS)
+
+
+def _feed(slam: Slam, frames: Generator[Frame, None, None], holdout: bool, stop: threading.Event) -> InputError | None:
+    """A frame that cannot be read stops the run, and is returned as the fault."""
+    try:
+        with closing(frames):
+            for index, frame in enumerate(frames):
+                slam.process(frame, held_out=holdout and index % HOLDOUT_PERIOD == HOLDOUT_PLACE)
+                if stop.is_set():
+                    break
+    except InputError as fault:
+        stop.set()
+        return fault
+    return None
+
+
+def _ground_truth(recording: Recording) -> Trajectory | None:
+    try:
+        return recording.ground_truth()
+    except InputError as error:
+        console.print(f"Warning: the trajectory will not be scored. {error}")
+        return None

@@ -54,7 +54,7 @@ def describe(error: ValidationError) -> str:
 
 def _flatten(layer: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in layer.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and not prefix:
             yield from _flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

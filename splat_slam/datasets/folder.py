@@ -16,6 +16,7 @@ from splat_slam.io.trajectory import read_trajectory
 from splat_slam.sensor.frame import Frame
 
 CALIBRATION_FILE, GROUND_TRUTH_FILE = "camera.yaml", "groundtruth.txt"
+MAX_CLOCK_OFFSET_S = 0.15
 
 
 class ImageFile(NamedTuple):
@@ -67,6 +68,15 @@ def _pair(colors: list[ImageFile], depths: list[ImageFile], max_gap_s: float) ->
     """Each colour image, once and in order of time, with the nearest depth image."""
     if not colors or not depths:
         raise InputError(f"found {len(colors)} colour and {len(depths)} depth images")
+    shifts_s = [(pick(depths).stamp_ns - pick(colors).stamp_ns) / NS_PER_S for pick in (min, max)]
+    if (
+        len(colors) == len(depths)
+        and abs(shifts_s[0]) > MAX_CLOCK_OFFSET_S
+        and abs(shifts_s[1] - shifts_s[0]) < max_gap_s
+    ):
+        raise InputError(
+            f"every depth stamp is about {1000 * shifts_s[0]:+.0f} ms from its colour stamp; put them on one clock"
+        )
     colors = sorted({file.stamp_ns: file for file in reversed(colors)}.values())
     nearest, gaps_ns = nearest_stamps(*(np.array([file.stamp_ns for file in files]) for files in (colors, depths)))
     pairs = [(color, depths[at]) for color, at, gap in zip(colors, nearest, gaps_ns) if gap < max_gap_s * NS_PER_S]

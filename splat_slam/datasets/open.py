@@ -32,11 +32,18 @@ def open_recording(path: Path | None, settings: Settings) -> Recording:
     return FolderRecording(path, list_tum(path) if is_tum else list_plain(path, settings.input.rate_hz), settings.input)
 
 
-def check_depth(recording: Recording, sensor: SensorSettings) -> None:
-    """Refuses a recording whose depth, in a few frames from across it, is mostly out of range: its unit is wrong."""
-    frames = map(recording.read, np.unique(np.linspace(0, len(recording.stamps_ns) - 1, SAMPLED_FRAMES, dtype=int)))
+def check_depth(recording: Recording, sensor: SensorSettings) -> str:
+    """Refuses a recording whose depth, in a few frames from across it, is mostly out of range.
+
+    No file says for sure which unit depth is in, so this returns a few words by which the user can tell.
+    """
+    indices = {len(recording.stamps_ns) * place // SAMPLED_FRAMES for place in range(SAMPLED_FRAMES)}
+    frames = [recording.read(index) for index in sorted(indices)]
+    readings_m = np.concatenate([frame.readings_m() for frame in frames])
     with blaming(recording.name):
-        check_depth_range(np.concatenate([frame.readings_m() for frame in frames]), sensor)
+        check_depth_range(readings_m, sensor)
+    typical = f"typically {np.median(readings_m):.2f} m" if len(readings_m) else "none in the frames sampled"
+    return f"depth read as {1 / frames[0].depth_unit_m:g} units a metre ({typical})"
 
 
 def read_frames(recording: Recording, threads: int = 1) -> Iterator[Frame]:

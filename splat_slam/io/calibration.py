@@ -1,5 +1,6 @@
 """camera.yaml, in the layout that ROS's camera_calibration writes."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +34,9 @@ class _CameraFile(BaseModel):
 def read_calibration(path: Path) -> Calibration:
     contents = read_yaml(path)
     with blaming(path):
+        for key in contents.keys() - _CameraFile.model_fields.keys():
+            if re.search("depth|dist", str(key), re.IGNORECASE):  # to ignore it would give a wrong map, silently
+                raise InputError(f"unknown key {key!r}; the keys are {', '.join(_CameraFile.model_fields)}")
         try:
             file = _CameraFile.model_validate(contents)
         except ValidationError as error:

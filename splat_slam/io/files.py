@@ -29,7 +29,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     with blaming(path):
         try:
             contents = yaml.safe_load(_read_bytes(path, MAX_YAML_BYTES))
-        except yaml.YAMLError as error:
+        except (yaml.YAMLError, ValueError, RecursionError) as error:
             raise InputError("not valid YAML: " + " ".join(str(error).split())) from None
         if not isinstance(contents, dict | None):
             raise InputError("expected lines of the form `name: value`")

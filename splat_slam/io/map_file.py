@@ -15,7 +15,7 @@ from splat_slam.io.files import blaming, write_atomically
 from splat_slam.map.keyframe import AnchoredPose, Keyframe
 from splat_slam.map.saved import SavedMap
 from splat_slam.map.update import Chunk, MapUpdate
-from splat_slam.sensor.frame import Frame
+from splat_slam.sensor.frame import PackedFrame
 from splat_slam.sensor.motion import Motion
 
 FORMAT, VERSION = "splat_slam map", 1
@@ -70,15 +70,15 @@ def save_map(path: Path, saved: SavedMap) -> None:
         **{f"chunks/{chunk.id}": chunk.table for chunk in snapshot.chunks},
     }
     for keyframe in saved.keyframes:
-        name, frame = f"keyframes/{keyframe.id}", keyframe.frame
+        name, frame = f"keyframes/{keyframe.id}", keyframe.frame.packed()
         tensors[f"{name}/T_anchor_camera"] = np.ascontiguousarray(keyframe.pose.T_anchor_camera)
-        tensors[f"{name}/color"], tensors[f"{name}/depth"] = (np.frombuffer(each, np.uint8) for each in frame.encoded)
+        tensors[f"{name}/color"] = np.frombuffer(frame.color_jpeg, np.uint8)
+        tensors[f"{name}/depth"] = np.frombuffer(frame.depth_png, np.uint8)
     metadata = {"format": FORMAT, "version": str(VERSION), "sha256": _digest(tensors)}
     write_atomically(path, safetensors.numpy.save(tensors, metadata))
 
 
-def load_map(path: Path, with_keyframes: bool = True) -> SavedMap:
-    """Drawing the map needs no keyframes, and decoding them is most of the time."""
+def load_map(path: Path) -> SavedMap:
     tensors = _read_tensors(path)
     index = _Index.model_validate_json(tensors["index"].tobytes())
     snapshot = MapUpdate(
@@ -95,7 +95,7 @@ def load_map(path: Path, with_keyframes: bool = True) -> SavedMap:
     return SavedMap(
         index.camera,
         snapshot,
-        [_restore(entry, tensors) for entry in index.keyframes if with_keyframes],
+        [_restore(entry, tensors) for entry in index.keyframes],
         dict(zip(tensors["frames/stamp_ns"].tolist(), poses)),
         tensors["held_out_stamp_ns"].tolist(),
     )
@@ -118,7 +118,7 @@ def _describe(keyframe: Keyframe) -> _KeyframeEntry:
 def _restore(entry: _KeyframeEntry, tensors: dict[str, Array]) -> Keyframe:
     name = f"keyframes/{entry.id}"
     encoded = tensors[f"{name}/color"].tobytes(), tensors[f"{name}/depth"].tobytes()
-    frame = Frame.decoded(entry.stamp_ns, entry.depth_stamp_ns, entry.depth_unit_m, encoded)
+    frame = PackedFrame(entry.stamp_ns, entry.depth_stamp_ns, entry.depth_unit_m, *encoded)
     pose = AnchoredPose(entry.anchor_id, tensors[f"{name}/T_anchor_camera"])
     return Keyframe(
         entry.id, pose, frame, entry.camera, Motion(np.array(entry.velocity), entry.readout_s), entry.depth_m

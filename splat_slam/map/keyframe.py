@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from splat_slam.arrays import Pose
 from splat_slam.geometry.camera import Camera
-from splat_slam.sensor.frame import Frame
+from splat_slam.sensor.frame import Frame, PackedFrame
 from splat_slam.sensor.motion import Motion
 
 WORLD = 0
@@ -28,7 +28,7 @@ class Keyframe:
     """Also the id of the anchor that is placed at this keyframe, and outlives it."""
     pose: AnchoredPose
     """As tracked, from an earlier anchor."""
-    frame: Frame
+    frame: Frame | PackedFrame
     camera: Camera
     motion: Motion
     depth_m: float

@@ -1,18 +1,19 @@
 """The keyframes that the map is optimised against, and which of them to use next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from splat_slam.arrays import Array, Pose
 from splat_slam.map.keyframe import Keyframe
+from splat_slam.sensor.frame import Frame
 
 WINDOW = 4
 RECENT_SHARE = 0.3  # of the steps
 REDUNDANT_VIEW_CHANGE = 0.07  # in the measure of `geometry.pose.view_change`
 
 
-@dataclass
+@dataclass(eq=False)
 class TrainingView:
     keyframe: Keyframe
     T_world_camera: Pose
@@ -20,6 +21,7 @@ class TrainingView:
     """[3]: its exposure, relative to the map's colours."""
     loss: float = 0.0
     steps: int = 0
+    unpacked: Frame | None = None
 
     @property
     def blur(self) -> float:
@@ -29,9 +31,19 @@ class TrainingView:
 
 
 class TrainingViews:
-    def __init__(self, random: np.random.Generator) -> None:
+    def __init__(self, random: np.random.Generator, max_unpacked_bytes: float) -> None:
         self.views: list[TrainingView] = []
-        self._random = random
+        self._random, self._max_unpacked_bytes = random, max_unpacked_bytes
+
+    def frame_of(self, view: TrainingView) -> Frame:
+        """The newest views keep their images unpacked, as many as the budget allows."""
+        frame = view.unpacked or view.keyframe.frame.unpacked()
+        room_for = max(1, int(self._max_unpacked_bytes // (frame.color.nbytes + frame.depth.nbytes)))
+        view.unpacked = frame
+        for old in self.views[:-room_for]:
+            if old.unpacked:
+                old.keyframe, old.unpacked = replace(old.keyframe, frame=old.keyframe.frame.packed()), None
+        return frame
 
     def add(self, view: TrainingView) -> None:
         """Also looks at the view that leaves the window: of it and an older one just like it, the sharper stays."""

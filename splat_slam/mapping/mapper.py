@@ -37,7 +37,10 @@ class Mapper:
         self._device, self._workers, self._epoch = device, workers, epoch
         self._rectifier = lru_cache(lambda camera: Rectifier(camera, settings.mapping.pixels, settings.sensor))
         self._random = np.random.default_rng(0)
-        self._store, self._views = ChunkStore(device), TrainingViews(self._random)
+        self._store, self._views = (
+            ChunkStore(device),
+            TrainingViews(self._random, 1e6 * settings.mapping.image_memory_mb),
+        )
         self.anchors: dict[int, Pose] = {WORLD: np.eye(4)}
         self.last_keyframe_id = self._published_keyframe_id = WORLD
         self._sequence, self._growth_left = sequence, FIRST_GROWTH
@@ -64,14 +67,17 @@ class Mapper:
         T_world_camera = self.anchors[keyframe.id] = keyframe.pose.in_world(self.anchors)
         self.last_keyframe_id, self._growth_left = keyframe.id, self._growth_left + GROWTH_PER_KEYFRAME
         rectifier, T_camera_world = self._rectifier(keyframe.camera), invert(T_world_camera)
-        image, pose = rectifier.rectify(keyframe.frame, keyframe.motion), self._tensor(T_camera_world)
+        view = TrainingView(keyframe, T_world_camera, np.ones(3))
+        image, pose = rectifier.rectify(self._views.frame_of(view), keyframe.motion), self._tensor(T_camera_world)
         with self._store.edit(self._store.in_view(T_camera_world, image.camera)) as selection:
             density.fade_seen_through(selection.table, image, pose)
             rendering = self._render([selection.table[group] for group in gaussians.GROUPS], pose, image, rectifier)
-        gain = to_numpy(exposure_gain(rendering, self._target(image)))
+        view.gain = to_numpy(exposure_gain(rendering, self._target(image)))
         missing = missing_pixels(image, to_numpy(rendering.inverse_depth), to_numpy(rendering.alpha))
-        self._store.add(gaussians.Transform(T_world_camera)(seed(image, missing, gain)), keyframe.id, T_world_camera)
-        self._views.add(TrainingView(keyframe, T_world_camera, gain))
+        self._store.add(
+            gaussians.Transform(T_world_camera)(seed(image, missing, view.gain)), keyframe.id, T_world_camera
+        )
+        self._views.add(view)
 
     def optimize(self, steps: int, is_final: bool = False) -> None:
         """Final steps favour no keyframe, and split nothing that they would have no time to repair."""
@@ -92,7 +98,7 @@ class Mapper:
         """Fits the map to one pixel in each square of the keyframe. Which one changes, so all detail gets its turn."""
         keyframe, T_camera_world = view.keyframe, invert(view.T_world_camera)
         rectifier, pose = self._rectifier(keyframe.camera), self._tensor(T_camera_world)
-        image = rectifier.rectify(keyframe.frame, keyframe.motion, self._random_offset(rectifier.stride))
+        image = rectifier.rectify(self._views.frame_of(view), keyframe.motion, self._random_offset(rectifier.stride))
         target = self._target(image)
         self.steps, view.steps = self.steps + 1, view.steps + 1
         with self._store.edit(self._store.in_view(T_camera_world, image.camera)) as selection:

@@ -9,8 +9,8 @@ from splat_slam.sensor.surface import Surface, depth_tolerance
 from splat_slam.splats import table as gaussians
 
 COVERED_ALPHA = 0.6
-# A square of this side, in pixels, gets one Gaussian if the colours around it vary less than this.
-CELLS = [(4, 0.03), (2, np.inf)]
+# A square of this side, in pixels, gets one Gaussian if this share of it is missing and its colours vary less.
+CELLS = (4, 0.9, 0.03), (2, 0.2, np.inf)
 SIGMA_PER_SIDE = 0.55
 THICKNESS = 0.1  # of the disc's radius
 MAX_STRETCH = 3.0  # on a surface seen at a slant
@@ -31,22 +31,16 @@ def seed(image: IdealImage, missing: Array, gain: Array) -> Array:
     surface, color = Surface(image.inverse_depth, image.camera), image.color * np.float32(1 / 255)
     grey = cv2.cvtColor(color, cv2.COLOR_RGB2GRAY)
     remaining, tables = missing.astype(np.float32), []
-    for side, max_deviation in CELLS:
+    for side, min_share, max_deviation in CELLS:
         # Each cell is read at the pixel `middle` from its corner.
         cell, middle = (side, side), side // 2
         chosen = np.zeros(missing.shape, bool)
         centres = slice(middle, None, side), slice(middle, None, side)
-        if side > 1:
-            around = (side + 2, side + 2)
-            variance = cv2.blur(grey * grey, around)[centres] - cv2.blur(grey, around)[centres] ** 2
-            whole = cv2.blur(remaining * surface.is_smooth if side > 2 else remaining, cell)[centres] > (
-                0.9 if side > 2 else 0.2
-            )
-            chosen[centres] = whole & (variance < max_deviation**2) & (image.inverse_depth[centres] > 0)
-            anchor = (side - 1 - middle,) * 2
-            remaining *= cv2.dilate(chosen.view(np.uint8), np.ones(cell, np.uint8), anchor=anchor) == 0
-        else:
-            chosen = remaining > 0
+        around, is_large = (side + 2, side + 2), max_deviation < np.inf
+        variance = cv2.blur(grey * grey, around)[centres] - cv2.blur(grey, around)[centres] ** 2
+        share = cv2.blur(remaining * surface.is_smooth if is_large else remaining, cell)[centres]
+        chosen[centres] = (share > min_share) & (variance < max_deviation**2) & (image.inverse_depth[centres] > 0)
+        remaining *= cv2.dilate(chosen.view(np.uint8), np.ones(cell, np.uint8), anchor=(side - 1 - middle,) * 2) == 0
         pixels = np.flatnonzero(chosen)
         points, normals = surface.at(pixels)
         # An even cell's centre is half a pixel before its middle one.

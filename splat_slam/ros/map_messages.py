@@ -12,7 +12,7 @@ from splat_slam.arrays import Pose
 from splat_slam.map.keyframe import AnchoredPose, Keyframe
 from splat_slam.map.update import Chunk, MapUpdate
 from splat_slam.ros.messages import byte_field, camera_message, header, time_message, to_camera, to_ns
-from splat_slam.sensor.frame import Frame
+from splat_slam.sensor.frame import PackedFrame
 from splat_slam.sensor.motion import Motion
 
 NO_EPOCH = 0
@@ -26,7 +26,7 @@ def new_epoch() -> int:
 def keyframe_message(
     keyframe: Keyframe, epoch: int, camera_frame: str, T_world_anchor: Pose, poses: dict[int, AnchoredPose]
 ) -> msg.Keyframe:
-    frame = keyframe.frame
+    frame = keyframe.frame.packed()
     return msg.Keyframe(
         epoch=epoch,
         id=keyframe.id,
@@ -35,8 +35,8 @@ def keyframe_message(
         map_from_anchor=T_world_anchor.ravel(),
         camera=camera_message(header(frame.stamp_ns, camera_frame), keyframe.camera),
         depth_stamp=time_message(frame.depth_stamp_ns),
-        color_jpeg=byte_field(frame.encoded[0]),
-        depth_png=byte_field(frame.encoded[1]),
+        color_jpeg=byte_field(frame.color_jpeg),
+        depth_png=byte_field(frame.depth_png),
         depth_unit_m=frame.depth_unit_m,
         typical_depth_m=keyframe.depth_m,
         velocity=keyframe.motion.velocity,
@@ -49,7 +49,7 @@ def keyframe_message(
 
 def to_keyframe(message: msg.Keyframe) -> Keyframe:
     stamps_ns = to_ns(message.camera.header.stamp), to_ns(message.depth_stamp)
-    frame = Frame.decoded(*stamps_ns, message.depth_unit_m, (message.color_jpeg.tobytes(), message.depth_png.tobytes()))
+    frame = PackedFrame(*stamps_ns, message.depth_unit_m, message.color_jpeg.tobytes(), message.depth_png.tobytes())
     pose = AnchoredPose(message.anchor_id, message.anchor_from_camera.reshape(4, 4))
     motion = Motion(message.velocity, message.readout_s)
     return Keyframe(message.id, pose, frame, to_camera(message.camera), motion, message.typical_depth_m)

@@ -1,7 +1,8 @@
 """What the camera delivers."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -32,21 +33,36 @@ class Frame:
     def depth_delay_s(self) -> float:
         return (self.depth_stamp_ns - self.stamp_ns) / NS_PER_S
 
-    @cached_property
-    def encoded(self) -> tuple[bytes, bytes]:
-        """The colour as JPEG and the depth as PNG, as keyframes travel and are saved."""
-        return encode_jpeg(self.color, JPEG_QUALITY), encode_png(self.depth)
+    def packed(self) -> PackedFrame:
+        images = encode_jpeg(self.color, JPEG_QUALITY), encode_png(self.depth)
+        return PackedFrame(self.stamp_ns, self.depth_stamp_ns, self.depth_unit_m, *images)
 
-    @staticmethod
-    def decoded(stamp_ns: int, depth_stamp_ns: int, depth_unit_m: float, encoded: tuple[bytes, bytes]) -> "Frame":
-        frame = Frame(stamp_ns, decode(encoded[0]), depth_stamp_ns, decode(encoded[1]), depth_unit_m)
-        vars(frame)["encoded"] = encoded  # so that no save compresses it a second time
-        return frame
+    def unpacked(self) -> Frame:
+        return self
 
     def readings_m(self) -> Array:
         """A sparse sample of the valid depths."""
         sample = self.depth[::8, ::8]
         return sample[(sample > 0) & (sample < NO_READING)] * self.depth_unit_m
+
+
+@dataclass(frozen=True)
+class PackedFrame:
+    """A frame as keyframes travel and are saved, at about an eighth of the size. The depth is exact."""
+
+    stamp_ns: int
+    depth_stamp_ns: int
+    depth_unit_m: float
+    color_jpeg: bytes
+    depth_png: bytes
+
+    def packed(self) -> PackedFrame:
+        return self
+
+    def unpacked(self) -> Frame:
+        return Frame(
+            self.stamp_ns, decode(self.color_jpeg), self.depth_stamp_ns, decode(self.depth_png), self.depth_unit_m
+        )
 
 
 def check_depth_range(readings_m: Array, sensor: SensorSettings) -> None:

@@ -20,6 +20,12 @@ def rasterize_with_gsplat(
     """The fields of a `Rendering`."""
     import gsplat
 
+    if len(means) == 0:  # gsplat divides by the count, which kills the process; one that draws nothing stands in
+        padded = (
+            torch.cat([each, each.new_ones(1, *each.shape[1:])]) for each in (means, quats, scales, opacities, channels)
+        )
+        means, quats, scales, opacities, channels = padded
+        opacities = 0 * opacities
     planes = _inverse_depth_planes(means, quats, scales, T_camera_world, camera, filter_px2)
     images, alphas, _ = gsplat.rasterization(
         means=means,

@@ -36,6 +36,7 @@ class ShutterEstimate:
         system, free = equations.sum(axis=0), slice(0, SKEW.start)
         system -= system[:, free] @ np.linalg.solve(system[free, free] + np.eye(free.stop), system[free])
         heard = np.linalg.solve(np.eye(6) + SKEW_NOISE**2 * system[SKEW, SKEW], surprise)
-        self._weight = self._weight * math.exp(-elapsed_s / MEMORY_S) + heard @ system[SKEW, SKEW] @ surprise
+        remembered = max(self._weight * math.exp(-elapsed_s / MEMORY_S), PRIOR_SIGMA_S**-2)
+        self._weight = remembered + heard @ system[SKEW, SKEW] @ surprise
         readout_s = self.readout_s - heard @ system[SKEW, RESIDUAL] / self._weight
         self.readout_s = float(np.clip(readout_s, -MAX_READOUT_S, MAX_READOUT_S))

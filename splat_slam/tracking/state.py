@@ -19,6 +19,7 @@ START_SPEED_SIGMA = np.repeat([0.5, 1.0], 3)
 VELOCITY_MEMORY_S = 2.0  # a velocity that nothing confirms fades
 STAMP_JITTER_S = 0.005
 EXPOSURE_SIGMA = np.array([0.1, 0.02])  # gain and offset, from one frame to the next
+MAX_CERTAIN_SIGMA = 0.02  # metres or radians
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class State:
     @property
     def velocity(self) -> Array:
         return self.values[VELOCITY]
+
+    @property
+    def is_certain(self) -> bool:
+        return bool(self.covariance.diagonal()[POSE].max() < MAX_CERTAIN_SIGMA**2)
 
     def changed(self, change: Array) -> State:
         values = self.values + change

@@ -29,9 +29,8 @@ from splat_slam.tracking.state import POSE, VELOCITY, State
 from splat_slam.tracking.verdict import Verdict, judge
 
 MIN_DEPTH_SHARE = 0.05  # of a keyframe's pixels
-MIN_BRIGHTNESS = 4  # of 255, for the first keyframe: cameras start with black frames
+MIN_BRIGHTNESS, MIN_CONTRAST, COVER_M = 4, 4, 0.3  # of 255, of 255, and metres
 KEYFRAME_OVERLAP = 0.6
-MAX_GOOD_SIGMA = 0.02  # metres or radians
 MAX_COAST_S = 0.5  # after a longer gap, the motion before it says nothing
 
 
@@ -81,7 +80,7 @@ class Tracker:
         image = self.rectifier.rectify(frame)
         may_be_keyframe = may_be_keyframe and _has_depth(image)
         if not self.has_map:
-            if may_be_keyframe and image.color.mean() >= MIN_BRIGHTNESS:
+            if may_be_keyframe and not _is_covered(image):
                 return self._accept(frame, self._state.placed(self.T_world_start, None), 1.0, WORLD, is_keyframe=True)
             return TrackingResult(frame.stamp_ns, Status.LOST, 0.0)
 
@@ -147,7 +146,10 @@ class Tracker:
         matched = base.features.locate(features)
         prior = self._state.restarted(self._state.T_keyframe_camera if matched is None else matched)
         alignment = align(reference, pyramid, prior, self.readout_s)
-        tried.append((alignment, judge(alignment, self._settings.tracking)))
+        # With no motion to go by, a pose that the frame leaves loose is only a guess.
+        tried.append(
+            (alignment, judge(alignment, self._settings.tracking) if alignment.state.is_certain else Verdict.WRONG)
+        )
         return max(tried, key=lambda each: (each[1], each[0].inlier_share + (each[0].correlation or 0)))
 
     def _accept(
@@ -159,7 +161,7 @@ class Tracker:
             keyframe = self._start_keyframe(frame, pose)
             pose = AnchoredPose(keyframe.id, np.eye(4))
         covariance, velocity_covariance = state.covariance[POSE, POSE], state.covariance[VELOCITY, VELOCITY]
-        status = Status.GOOD if covariance.diagonal().max() < MAX_GOOD_SIGMA**2 else Status.WEAK
+        status = Status.GOOD if state.is_certain else Status.WEAK
         estimate = Estimate(pose, self.in_world(pose), covariance, state.velocity, velocity_covariance)
         return TrackingResult(frame.stamp_ns, status, inlier_share, estimate, keyframe)
 
@@ -176,6 +178,12 @@ class Tracker:
 
 def _has_depth(image: IdealImage) -> bool:
     return bool(np.count_nonzero(image.inverse_depth) > MIN_DEPTH_SHARE * image.inverse_depth.size)
+
+
+def _is_covered(image: IdealImage) -> bool:
+    """Cameras start with black frames, or with a cap or a hand on the lens."""
+    is_near = np.median(image.inverse_depth) > 1 / COVER_M
+    return bool(image.color.mean() < MIN_BRIGHTNESS or (is_near and image.color.std() < MIN_CONTRAST))
 
 
 def warm_up_tracker(device: str) -> None:

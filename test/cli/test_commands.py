@@ -108,6 +108,9 @@ def test_results_are_replaced_only_when_asked(result, room_folder, tmp_path):
     broken = shutil.copytree(room_folder, tmp_path / "broken")
     (broken / "rgb" / "1.400000.png").write_bytes(b"not an image")
     assert "1.400000.png: not a readable image" in refusal("run", broken, "--out", out, "--overwrite")
+    (partial,) = out.glob("partial-*")
+    assert len(load_map(partial / "map.splatmap").poses) == 12
+    shutil.rmtree(partial)
     assert contents(out) == before
 
     splat_slam("run", "--out", out, "--overwrite", "--set", "scene.frames=3", *SMALL_ROOM)
@@ -160,7 +163,8 @@ def test_a_generated_recording_can_be_run(tmp_path):
 
 def test_a_built_wheel_runs_outside_the_checkout(tmp_path):
     source = tmp_path / "source"
-    shutil.copytree(ROOT / "splat_slam", source / "splat_slam")
+    for name in "splat_slam", "requirements":
+        shutil.copytree(ROOT / name, source / name)
     for name in "setup.py", "pyproject.toml":
         shutil.copy(ROOT / name, source)
     install = "install", "--no-deps", "--no-index", "--no-build-isolation", "--target", tmp_path / "site", source

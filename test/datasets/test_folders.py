@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import cv2
@@ -65,6 +66,8 @@ def test_freiburg_1_is_the_benchmarks_calibration(data):
     [
         (lambda i: f"frame{8 + i}", 33_333_333),
         (lambda i: f"{8 + i:06d}", 33_333_333),
+        (lambda i: f"{32 * i}_cam2", 33_333_333),
+        (lambda i: ("1305031454_960000000", "1305031454_993000000", "1305031455_027000000")[i], 33_333_333),
         (lambda i: f"cam0_{1700000000 + 0.05 * i:.6f}", 50_000_000),
         (lambda i: f"{1700000000_000 + 50 * i}", 50_000_000),
         (lambda i: f"{1700000000_000000000 + 50_000_000 * i}", 50_000_000),
@@ -93,6 +96,10 @@ def first_image(folder, kind):
     return min((folder / kind).iterdir())
 
 
+def shifted(index):
+    return re.sub(r"\n(\S+)", lambda stamp: f"\n{float(stamp[1]) + 0.3:.6f}", index)
+
+
 def cut_short(path):
     path.write_bytes(path.read_bytes()[:3000])
 
@@ -104,7 +111,9 @@ def cut_short(path):
         (lambda f: (f / "depth.txt").unlink(), "depth.txt: No such file"),
         (lambda f: (f / "camera.yaml").unlink(), "has no camera.yaml"),
         (lambda f: (f / "rgb.txt").write_text(""), "found 0 colour"),
-        (lambda f: edit(f / "depth.txt", lambda text: text.replace("\n1.", "\n3.")), "nearest is 1367 ms away"),
+        (lambda f: edit(f / "depth.txt", lambda text: text.replace("\n1.", "\n3.")), "about \\+2000 ms"),
+        (lambda f: edit(f / "depth.txt", shifted), "every depth stamp is about \\+300 ms"),
+        (lambda f: edit(f / "camera.yaml", lambda text: text + "depth_scale: 4000"), "unknown key 'depth_scale'"),
         (lambda f: edit(f / "camera.yaml", lambda text: text.replace("height: 240", "height: 200")), "plain scaling"),
         (lambda f: first_image(f, "depth").unlink(), "1.000000.png: listed, but"),
         (lambda f: first_image(f, "rgb").write_text("text"), "1.000000.png: not a readable image"),

@@ -32,10 +32,10 @@ def test_a_map_comes_back_whole(mapped_room, path):
     assert len(loaded.keyframes) > 3
     for ours, theirs in zip(saved.keyframes, loaded.keyframes, strict=True):
         assert (ours.id, ours.camera, ours.frame.stamp_ns) == (theirs.id, theirs.camera, theirs.frame.stamp_ns)
-        np.testing.assert_array_equal(ours.frame.depth, theirs.frame.depth)
+        np.testing.assert_array_equal(ours.frame.depth, theirs.frame.unpacked().depth)
         np.testing.assert_array_equal(ours.motion.packed(0), theirs.motion.packed(0))
         np.testing.assert_array_equal(theirs.pose.in_world(loaded.snapshot.anchors), saved.snapshot.anchors[ours.id])
-        assert np.abs(ours.frame.color - theirs.frame.color.astype(int)).mean() < 2.5
+        assert np.abs(ours.frame.color - theirs.frame.unpacked().color.astype(int)).mean() < 2.5
 
 
 @pytest.mark.parametrize("version", range(1, map_file.VERSION + 1))
@@ -45,7 +45,7 @@ def test_a_file_of_every_format_version_opens(version):
     assert (len(saved.poses), len(saved.keyframes), len(saved.held_out_stamps_ns)) == (16, 2, 2)
     for keyframe in saved.keyframes:
         view = Renderer(Replica(saved.snapshot)).view(saved.snapshot.anchors[keyframe.id], saved.camera)
-        scores = score_view(view, keyframe.frame)
+        scores = score_view(view, keyframe.frame.unpacked())
         assert scores.psnr_db > 25
         assert scores.depth_within_2pc > 0.8
 

@@ -50,6 +50,7 @@ SCENES = {
 def plain_gsplat(**arguments):
     """Stands in for gsplat's CUDA call, and accepts only what the installed one does."""
     given = GSPLAT_SIGNATURE.bind(**arguments).arguments
+    assert len(given["means"]) > 0, "the real one divides by this"
     tensors = [given[name].double() for name in NAMES[:5]] + [given[name][0].double() for name in ("viewmats", "Ks")]
     channels, _, alpha = plain.rasterize(*tensors, given["width"], given["height"], given["eps2d"], given["near_plane"])
     return channels.permute(1, 2, 0)[None].float(), alpha[None, :, :, None].float(), {}
@@ -194,10 +195,10 @@ def test_threads_change_nothing():
     assert all(torch.equal(a, b) for a, b in zip(serial, threaded))
 
 
-def test_no_gaussians_give_an_empty_image():
+def test_no_gaussians_give_an_empty_image(draw):
     tensors = scene(count=0)
-    assert not any(image.any() for image in rasterize(*tensors, CAMERA))
-    assert not gradients(lambda *each: rasterize(*each, CAMERA), tensors)[-1].any()
+    assert not any(image.any() for image in draw(*tensors))
+    assert not gradients(draw, tensors)[-1].any()
 
 
 @pytest.mark.parametrize("field", range(4))

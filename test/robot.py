@@ -1,0 +1,113 @@
+"""The other side of the nodes' topics: a camera, a robot's transforms, and whoever listens."""
+
+
+import numpy as np
+from nav_msgs.msg import Odometry
+from scenes import room
+from sensor_msgs.msg import CameraInfo, Image
+from splat_slam.msg import Status
+from tf2_msgs.msg import TFMessage
+
+from splat_slam.geometry.pose import invert, to_twist
+from splat_slam.ros import qos
+from splat_slam.ros.messages import camera_message, header, image_message, to_ns, to_pose, transform_message
+from splat_slam.sensor.frame import millimetres
+
+OPTICAL = "camera_optical"
+
+
+class Robot:
+    def __init__(self, rig, image_qos=qos.IMAGES, info_qos=qos.IMAGES, frames=60):
+        self.rig, (self.recording, self.frames) = rig, room(frames=frames)
+        self.truth = self.recording.ground_truth().T_world_camera
+        self.statuses, self.odometry = rig.record(Status, "status"), rig.record(Odometry, "odometry")
+        self.tf = rig.record(TFMessage, "/tf")
+        self.color, self.depth = (rig.node.create_publisher(Image, f"{n}/image", image_qos) for n in ("color", "depth"))
+        self.info = rig.node.create_publisher(CameraInfo, "color/camera_info", info_qos)
+        self._transforms = {
+            False: rig.node.create_publisher(TFMessage, "/tf", qos.TRANSFORMS),
+            True: rig.node.create_publisher(TFMessage, "/tf_static", qos.STATIC_TRANSFORMS),
+        }
+
+    def connect(self, calibrate=True):
+        publishers = self.color, self.depth, self.info
+        self.rig.wait_for(lambda: all(each.get_subscription_count() for each in publishers), "the tracker")
+        self.rig.wait_for(lambda: self.statuses, "a first status")
+        if calibrate:
+            self.calibrate()
+        return self
+
+    def calibrate(self):
+        self.info.publish(camera_message(header(0, ""), self.recording.camera))
+        self.settle()
+
+    def settle(self):
+        """Waits for the tracker's next report on itself, by when it has heard all that was sent."""
+        for _ in range(2):
+            before = self.rig.health("tracking")
+            self.rig.wait_for(lambda before=before: self.rig.health("tracking") is not before)
+
+    def images(self, index, depth_delay_ns=0):
+        frame = self.frames[index]
+        depth = millimetres(np.float32(frame.depth * frame.depth_unit_m))
+        stamps = header(frame.stamp_ns, OPTICAL), header(frame.stamp_ns + depth_delay_ns, OPTICAL)
+        return image_message(stamps[0], frame.color), image_message(stamps[1], depth)
+
+    def publish(self, color, depth):
+        self.depth.publish(depth)
+        self.color.publish(color)
+
+    def send(self, color, depth):
+        """Returns the tracker's status for this pair."""
+        seen = len(self.statuses)
+        self.publish(color, depth)
+        return self.rig.wait_for(
+            lambda: next(
+                (s for s in self.statuses[seen:] if s.header.stamp == color.header.stamp and s.latency_s), None
+            ),
+            "the frame's status",
+        )
+
+    def play(self, indices):
+        return [self.send(*self.images(index)).state for index in indices]
+
+    def odometry_at(self, index):
+        stamp_ns = self.frames[index].stamp_ns
+        return self.rig.wait_for(lambda: next((m for m in self.odometry if to_ns(m.header.stamp) == stamp_ns), None))
+
+    def pose(self, index):
+        return to_pose(self.odometry_at(index).pose.pose)
+
+    def drift(self, first, last):
+        """How far the published motion between two frames is from the true one, for a robot that is only a camera."""
+        return difference(invert(self.pose(first)) @ self.pose(last), invert(self.truth[first]) @ self.truth[last])
+
+    def broadcast(self, parent, child, T, index=None):
+        """Static unless a frame's index gives it a time."""
+        stamp_ns = 0 if index is None else self.frames[index].stamp_ns
+        self._transforms[index is None].publish(TFMessage(transforms=[transform_message(stamp_ns, parent, child, T)]))
+
+    def edge(self, parent, child):
+        found = (each for message in list(self.tf) for each in message.transforms)
+        return [each for each in found if (each.header.frame_id, each.child_frame_id) == (parent, child)]
+
+    def edges(self):
+        return {(each.header.frame_id, each.child_frame_id) for message in list(self.tf) for each in message.transforms}
+
+
+def difference(A, B):
+    return np.abs(to_twist(invert(A) @ B)).max()
+
+
+def pixels(image):
+    kind = {"rgb8": np.uint8, "32FC1": np.float32}[image.encoding]
+    return np.frombuffer(image.data, kind).reshape(image.height, image.width, -1).squeeze()
+
+
+def complaint(rig, node, text):
+    rig.wait_for(lambda: text in rig.health(node).get("message", ""), f"{node} to say {text!r}")
+    return rig.health(node)["message"]
+
+
+def counter(rig, node, name):
+    return int(rig.wait_for(lambda: rig.health(node).get(name), f"{node} to count {name}"))
