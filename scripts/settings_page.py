@@ -3,6 +3,7 @@
 import json
 
 from splat_slam.config.load import declared
+from splat_slam.config.nodes import NodeSettings
 
 INTRODUCTION = """# Settings
 
@@ -18,10 +19,22 @@ settings apply only to the generated room. `make docs` writes this page.
 
 | Setting | Default | Range | Meaning |
 |---|---|---|---|"""
+NODES = """
+## ROS parameters
+
+Every node takes all the settings above and below as parameters, under the same names, so one file serves them all:
+`params_file:=FILE`, in the form of `config/default.yaml`. They are read at the start. An unknown name or a bad value
+stops the node with one line.
+
+| Parameter | Default | Range | Meaning |
+|---|---|---|---|"""
 BOUNDS = {"gt": ">", "ge": "≥", "le": "≤"}
 
 print(INTRODUCTION)
-for name, field in declared():
+core = dict(declared())
+for number, (name, field) in enumerate(declared(NodeSettings)):
+    if number == len(core):
+        print(NODES)
     limits = [
         f"{sign} {getattr(each, key)}" for key, sign in BOUNDS.items() for each in field.metadata if hasattr(each, key)
     ]

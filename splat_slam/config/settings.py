@@ -64,7 +64,7 @@ class MappingSettings(Section):
         default=5, ge=0, le=10_000, description="Optimisation steps in each; more is sharper and slower."
     )
     image_memory_mb: float = Field(
-        default=150.0, ge=0, description="Keyframe images beyond this are kept compressed, which is slower."
+        default=200.0, ge=0, description="Keyframe images beyond this are kept compressed, which is slower."
     )
     final_steps: int = Field(default=30, ge=0, le=1_000_000, description="Optimisation steps after the last frame.")
 

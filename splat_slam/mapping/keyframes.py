@@ -36,12 +36,15 @@ class TrainingViews:
         self._random, self._max_unpacked_bytes = random, max_unpacked_bytes
 
     def frame_of(self, view: TrainingView) -> Frame:
-        """The newest views keep their images unpacked, as many as the budget allows."""
+        """The newest views keep their images unpacked, as many as the budget allows.
+
+        Of those that came packed only a few do, because letting go of them costs no compression.
+        """
         frame = view.unpacked or view.keyframe.frame.unpacked()
         room_for = max(1, int(self._max_unpacked_bytes // (frame.color.nbytes + frame.depth.nbytes)))
         view.unpacked = frame
-        for old in self.views[:-room_for]:
-            if old.unpacked:
+        for age, old in enumerate(reversed(self.views)):
+            if old.unpacked and age >= (room_for if old.unpacked is old.keyframe.frame else min(room_for, 2 * WINDOW)):
                 old.keyframe, old.unpacked = replace(old.keyframe, frame=old.keyframe.frame.packed()), None
         return frame
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from scenes import WALL_CAMERA, room, true_poses, wall
+from scenes import WALL_CAMERA, room, run_slam, true_poses, wall
 
 from splat_slam.config.settings import Settings
 from splat_slam.evaluation.scores import score_view
@@ -14,6 +14,7 @@ from splat_slam.map.replica import Replica
 from splat_slam.mapping import mapper as mapper_module
 from splat_slam.mapping import store
 from splat_slam.mapping.mapper import Mapper
+from splat_slam.sensor.frame import PackedFrame
 from splat_slam.sensor.motion import STILL
 from splat_slam.splats.table import MEAN
 
@@ -119,3 +120,10 @@ def meta_by_default():
 def test_every_tensor_is_made_on_the_maps_device(meta_by_default):
     """One that is not would land on `meta` and fail here, as it would beside a map on CUDA."""
     assert build_room(steps=4)[1].table().shape[1] > 1000
+
+
+def test_keyframes_past_the_memory_budget_are_packed_and_still_used():
+    recording, frames = room()
+    slam, saved = run_slam(recording.camera, frames, mapping={"image_memory_mb": 1})
+    assert [isinstance(each.frame, PackedFrame) for each in saved.keyframes][::-1][:4] == [False, False, True, True]
+    assert score_view(Renderer(slam.tracker.map).view(np.eye(4), recording.camera), frames[0]).psnr_db > 28

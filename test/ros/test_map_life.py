@@ -153,6 +153,7 @@ def test_a_stop_is_clean_and_saves_the_map(rig, executables, signals):
 def test_the_player_feeds_the_nodes_with_its_clock_and_exits(rig, room_folder):
     odometry = rig.record(Odometry, "odometry")
     rig.start("tracking_node", {"use_sim_time": True})
+    rig.wait_for(lambda: rig.health("tracking"))
     player = rig.start("play_node", {"play": {"recording": str(room_folder), "clock": True, "speed": 0.25}})
     clock = rig.record(Clock, "/clock")
     assert player.wait(120) == 0

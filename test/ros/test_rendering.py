@@ -1,6 +1,5 @@
 """The three nodes together, with a finished map: what planners and operators get."""
 
-
 import cv2
 import numpy as np
 import pytest
