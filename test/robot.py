@@ -1,6 +1,5 @@
 """The other side of the nodes' topics: a camera, a robot's transforms, and whoever listens."""
 
-
 import numpy as np
 from nav_msgs.msg import Odometry
 from scenes import room

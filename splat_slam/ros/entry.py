@@ -25,7 +25,7 @@ def start() -> int:
     try:
         if not is_node:
             return _load("splat_slam.cli.main")()
-        _apply_profile(share / "config" / "fastdds.xml")
+        apply_profile(share / "config" / "fastdds.xml")
         return _load("splat_slam.ros.main")(executable.name)
     except ModuleNotFoundError as error:
         if not error.name:
@@ -57,7 +57,7 @@ def _switch_python() -> None:
         raise
 
 
-def _apply_profile(profile: Path) -> None:
+def apply_profile(profile: Path) -> None:
     chosen = any(os.environ.get(name) for name in PROFILE_VARIABLES) or any(
         Path(f"DEFAULT_{name}_PROFILES.xml").exists() for name in ("FASTRTPS", "FASTDDS")
     )

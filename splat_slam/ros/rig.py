@@ -19,7 +19,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from splat_slam.ros.entry import _apply_profile
+from splat_slam.ros.entry import apply_profile
 
 Value = TypeVar("Value")
 
@@ -42,7 +42,7 @@ class Rig:
 
     def __init__(self, folder: Path, namespace: str = "/splat_slam") -> None:
         prefix = Path(shutil.which("tracking_node") or sys.exit("the nodes are not on PATH")).parents[2]
-        _apply_profile(prefix / "share" / "splat_slam" / "config" / "fastdds.xml")
+        apply_profile(prefix / "share" / "splat_slam" / "config" / "fastdds.xml")
         if not rclpy.ok():
             rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         folder.mkdir(parents=True, exist_ok=True)

@@ -87,7 +87,9 @@ def _load_gsplat() -> str | None:
     if "gsplat.csrc" not in sys.modules and importlib.util.find_spec("gsplat.csrc") is None:
         loader = importlib.machinery.ExtensionFileLoader(LIBRARY, str(_library()))
         try:
-            module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(LIBRARY, loader, origin=loader.path))
+            module = importlib.util.module_from_spec(
+                importlib.machinery.ModuleSpec(LIBRARY, loader, origin=loader.path)
+            )
             loader.exec_module(module)
         except ImportError as error:
             return f"gsplat does not load ({error}); delete {_library().parent} and run `splat-slam doctor`"
