@@ -2,21 +2,20 @@
 
 import math
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
 from splat_slam.mapping.optimizer import PULL, SQUARED_GRADIENTS, VISITS
 from splat_slam.sensor.rectify import IdealImage
-from splat_slam.sensor.surface import depth_tolerance
+from splat_slam.sensor.surface import free_space_limits
 from splat_slam.splats.conventions import NEAR_M
 from splat_slam.splats.table import LOG_SCALE, LOGIT, MEAN, QUAT
 
 MIN_LOGIT = -2.5  # an opacity of 0.076
 MAX_SCALE_M = 0.3
 SEEN_THROUGH_PENALTY = 2.5  # in logits, so that one bad depth image removes nothing solid
-SEEN_THROUGH_WINDOW = np.ones((5, 5), np.uint8)
+SEEN_THROUGH_MARGIN = 1.5  # in depth tolerances
 
 MIN_VISITS = 3
 MIN_MEAN_PULL = 1.0  # loss for each pixel of movement
@@ -36,10 +35,7 @@ def record_pull(table: Tensor, d_means: Tensor, T_camera_world: Tensor, focal_px
 def fade_seen_through(table: Tensor, image: IdealImage, T_camera_world: Tensor) -> None:
     """Takes opacity from Gaussians that stand where the keyframe measured empty space."""
     camera = image.camera
-    nearest = cv2.dilate(
-        np.where(image.inverse_depth > 0, image.inverse_depth, np.float32(np.inf)), SEEN_THROUGH_WINDOW
-    )
-    limits = np.pad(nearest + 1.5 * depth_tolerance(nearest), 1, constant_values=np.inf)
+    limits = np.pad(free_space_limits(image.inverse_depth, SEEN_THROUGH_MARGIN), 1, constant_values=np.inf)
     x, y, z = torch.addmm(T_camera_world[:3, 3:], T_camera_world[:3, :3], table[MEAN])
     inverse_z = 1 / z.clamp(min=NEAR_M)
     column = (x * inverse_z * camera.fx + (camera.cx + 1.5)).clamp_(0, camera.width + 1).int()

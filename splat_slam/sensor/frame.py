@@ -13,6 +13,7 @@ from splat_slam.geometry.trajectory import NS_PER_S
 from splat_slam.sensor.codec import decode, encode_jpeg, encode_png
 
 JPEG_QUALITY = 95
+MASKED = 1  # a depth too near to be real marks a pixel whose colour must be ignored too
 NO_READING = 65535  # some sensors send this in place of 0
 
 
@@ -76,5 +77,5 @@ def check_depth_range(readings_m: Array, sensor: SensorSettings) -> None:
 
 def millimetres(depth_m: Array) -> Array:
     """uint16, with 0 for what is not a distance or does not fit."""
-    depth_mm = np.rint(depth_m * np.float32(1000))
+    depth_mm = np.rint(np.clip(depth_m, 0, 100) * np.float32(1000))
     return np.where((depth_mm > 0) & (depth_mm < NO_READING), depth_mm, 0).astype(np.uint16)

@@ -5,6 +5,7 @@ One resampling undoes the lens, the rolling shutter and the gap between the colo
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -15,10 +16,10 @@ from splat_slam.errors import InputError
 from splat_slam.geometry.camera import Camera, Pinhole
 from splat_slam.kernels.compiler import helper, kernel
 from splat_slam.kernels.imaging import flow_of, is_inside, nearest_pixel, pixel_of, row_times, sample_depth
-from splat_slam.kernels.lanes import BLOCK_SIDE, WIDTH, Lanes, gather, lane_numbers, spread, where
+from splat_slam.kernels.lanes import BLOCK_SIDE, WIDTH, Lanes, absolute, gather, lane_numbers, spread, where
 from splat_slam.kernels.maths import Vector, add_scaled, read_row, scale, write_row
 from splat_slam.kernels.memory import round_up
-from splat_slam.sensor.frame import NO_READING, Frame
+from splat_slam.sensor.frame import MASKED, NO_READING, Frame
 from splat_slam.sensor.motion import STILL, Motion
 
 ASSUMED_DEPTH_M = 2.0  # for the parallax of pixels with no reading
@@ -72,6 +73,15 @@ class Rectifier:
         color = cv2.remap(color, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return IdealImage(camera, color, inverse_depth, inside)
 
+    def masked(self, frame: Frame, ideal_mask: Array) -> Frame:
+        """The frame without the pixels that a mask over the ideal image covers."""
+        mask = cv2.remap(ideal_mask.view(np.uint8), self._ideal_pixels, None, cv2.INTER_NEAREST)
+        return replace(frame, depth=np.where(mask > 0, np.uint16(MASKED), frame.depth))
+
+    @cached_property
+    def _ideal_pixels(self) -> Array:
+        return self.pinhole.project(self.camera.rays(self.camera.pinhole.pixels())).astype(np.float32)
+
 
 @helper
 def _real_pixel(point: Vector, lookup_intrinsics: Array, lookup: Array, stride: int) -> tuple[Lanes, Lanes]:
@@ -110,10 +120,11 @@ def _trace(
             in_color = is_inside(real_u, real_v, depth)
             write_row(color_u, v, first, real_u)
             write_row(color_v, v, first, real_v)
-            write_row(inside, v, first, where(in_color, 1.0, 0.0))
 
             moved = add_scaled(point, flow, depth_time)
             real_u, real_v = _real_pixel(moved, lookup_intrinsics, lookup, stride)
             z = sample_depth(depth, real_u, real_v)[0] * unit_m
+            in_color &= absolute(z - MASKED * unit_m) > 0.5 * unit_m
+            write_row(inside, v, first, where(in_color, 1.0, 0.0))
             is_valid = in_color & (z >= limits[1]) & (z <= limits[2]) & (z < (NO_READING - 0.5) * unit_m)
             write_row(inverse_depth, v, first, where(is_valid, moved[2] / (z * point[2]), 0.0))

@@ -16,6 +16,12 @@ def depth_tolerance(inverse_depth: Array) -> Array:
     return 0.02 * inverse_depth + 0.012
 
 
+def free_space_limits(inverse_depth: Array, margin: float) -> Array:
+    """For each pixel, the inverse depth beyond which a point is surely in front of all that was measured nearby."""
+    nearest = cv2.dilate(np.where(inverse_depth > 0, inverse_depth, np.float32(np.inf)), np.ones((5, 5), np.uint8))
+    return nearest + margin * depth_tolerance(nearest)
+
+
 class Surface:
     def __init__(self, inverse_depth: Array, camera: Pinhole) -> None:
         self._inverse_depth, self._camera = inverse_depth, camera

@@ -20,6 +20,7 @@ from splat_slam.sensor.rectify import IdealImage, Rectifier
 from splat_slam.sensor.sample import SAMPLE_CAMERA, sample_frames
 from splat_slam.tracking.align import Alignment, align
 from splat_slam.tracking.features import Features
+from splat_slam.tracking.movers import MoverDetector
 from splat_slam.tracking.pyramid import Pyramid
 from splat_slam.tracking.reference import Reference, build_reference
 from splat_slam.tracking.result import Estimate, Status, TrackingResult
@@ -55,6 +56,7 @@ class Tracker:
         self._search, self._shutter = MapSearch(self.map, self._renderer), ShutterEstimate(settings.sensor.readout_s)
         self._state, self._stamp_ns = State.at_start(), 0
         self._base: _Base | None = None
+        self._movers = MoverDetector()
         self._keyframe_poses: dict[int, AnchoredPose] = {}
 
     @property
@@ -168,6 +170,9 @@ class Tracker:
     def _start_keyframe(self, frame: Frame, pose: AnchoredPose) -> Keyframe:
         motion = Motion(self._state.velocity, self.readout_s)
         image = self.rectifier.rectify(frame, motion)
+        if (moving := self._movers.find(image, self.in_world(pose), frame.stamp_ns)) is not None:
+            frame = self.rectifier.masked(frame, moving)
+            image = self.rectifier.rectify(frame, motion)
         depth_m = float(np.count_nonzero(image.inverse_depth) / max(image.inverse_depth.sum(), 1e-6))
         number = max(self._base.keyframe.id if self._base else WORLD, self.map.last_keyframe_id) + 1
         keyframe = Keyframe(number, pose, frame, self.rectifier.camera, motion, depth_m)

@@ -6,8 +6,10 @@ from scenes import WALL_CAMERA, ate_cm, room, run_slam, through_lens, true_poses
 
 from splat_slam.config.settings import Settings
 from splat_slam.geometry.camera import Camera, Pinhole
-from splat_slam.geometry.pose import from_twist, invert, to_twist
+from splat_slam.geometry.pose import from_twist, invert, to_twist, transform
 from splat_slam.map.keyframe import WORLD
+from splat_slam.sensor.frame import MASKED
+from splat_slam.splats.table import MEAN
 from splat_slam.tracking.result import Status
 from splat_slam.tracking.tracker import Tracker
 
@@ -166,6 +168,29 @@ def test_standing_still_adds_no_keyframes():
     _, saved = run_slam(recording.camera, restamped(frames * 60))
     assert len(saved.keyframes) == 1
     assert np.abs(saved.trajectory().T_world_camera - np.eye(4)).max() < 5e-4
+
+
+def with_walker(recording, frames):
+    """A patterned board, 45 cm wide and 1.2 m away, crosses the view at a walking pace."""
+    rays, pattern = recording.camera.rays(recording.camera.pinhole.pixels()), frames[0].color
+    for index, (frame, T) in enumerate(zip(frames, true_poses(recording))):
+        directions = rays @ T[:3, :3].T
+        depth_m = (1.2 - T[2, 3]) / directions[..., 2]
+        x, y, _ = (T[:3, 3] + depth_m[..., None] * directions - [-1.6 + 0.025 * index, 0, 0]).transpose(2, 0, 1)
+        hit = (np.abs(x) < 0.225) & (depth_m < frame.depth / 5000)
+        color = pattern[(y * 250).astype(int) % 240, (x * 250 + 160).astype(int) % 320]
+        depth = np.where(hit, 5000 * depth_m, frame.depth).astype(np.uint16)
+        yield replace(frame, color=np.where(hit[..., None], color, frame.color), depth=depth)
+
+
+def test_a_walker_neither_drags_the_pose_nor_enters_the_map():
+    recording, frames = room(frames=90, noise=True)
+    slam, saved = run_slam(recording.camera, with_walker(recording, frames))
+    assert max(np.mean(keyframe.frame.depth == MASKED) for keyframe in saved.keyframes) > 0.2
+    assert len(saved.poses) == 90
+    assert ate_cm(saved, recording) < 0.5
+    means = transform(recording.ground_truth().T_world_camera[0], slam.tracker.map.table()[MEAN].T)
+    assert np.mean(recording.scene.distance(means) > 0.1) < 0.01
 
 
 def test_time_may_go_back():
