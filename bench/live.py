@@ -1,6 +1,6 @@
 """Plays a recording into the real nodes at its recorded rate, and measures what a robot would get.
 
-    bench/live.py [RECORDING] [--composed]
+    bench/live.py [RECORDING] [--composed] [--flood]
 
 With no recording it uses the generated room. Frames are decoded first and published from this process, which shares
 the cores. Latency runs from publishing a pair's last image to receiving its pose.
@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from geometry_msgs.msg import Pose
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import CameraInfo
 from splat_slam.srv import Render
@@ -88,6 +89,11 @@ def render(rig: Rig, poses: dict[int, np.ndarray], frames: list[Frame]) -> None:
         show(f"render, {count} of {width}x{height}, median, ms", np.median(times_ms))
 
 
+def flood(rig: Rig) -> None:
+    client, ahead = rig.client(Render, "render"), [Pose()]
+    rig.node.create_timer(0.01, lambda: client.call_async(Render.Request(poses=ahead, body_axes=True)))
+
+
 def peak_memory_mb(rig: Rig) -> float:
     """Each process's peak, summed, so pages that they share count more than once."""
     statuses = (Path(f"/proc/{child.pid}/status").read_text() for child in rig.children)
@@ -104,16 +110,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("recording", nargs="?", type=Path)
     parser.add_argument("--composed", action="store_true", help="run slam_node in place of the three")
+    parser.add_argument("--flood", action="store_true", help="ask for 100 views a second meanwhile")
     arguments = parser.parse_args()
     keep_to_this_computer()
     recording, frames = load(arguments.recording)
     with tempfile.TemporaryDirectory() as scratch, Rig(Path(scratch)) as rig:
         for name in ("slam",) if arguments.composed else NODES:
             rig.start(f"{name}_node")
+        if arguments.flood:
+            flood(rig)
         poses = play(rig, recording, frames)
         rig.wait_until_settled("render")
         show("peak memory of the nodes, MB", peak_memory_mb(rig))
-        render(rig, poses, frames)
+        if not arguments.flood:
+            render(rig, poses, frames)
+        started = time.perf_counter()
+        for child in rig.children:
+            child.terminate()
+        assert not any(child.wait() for child in rig.children)
+        show("from SIGTERM to exit, with the map saved, s", time.perf_counter() - started)
 
 
 if __name__ == "__main__":

@@ -141,7 +141,10 @@ class Camera:
         if self.is_ideal:
             return p
         grid = np.dstack(np.meshgrid(np.linspace(0, p.width - 1, 33), np.linspace(0, p.height - 1, 33)))
-        ideal = p.project(self.rays(grid).clip(-MAX_RAY_SLOPE, MAX_RAY_SLOPE)).reshape(-1, 2)
+        rays = self.rays(grid)
+        if not np.median(np.abs(self.project(rays) - grid)) < 1:
+            raise InputError(f"the lens coefficients {list(self.distortion)} fold the image over itself")
+        ideal = p.project(np.nan_to_num(rays).clip(-MAX_RAY_SLOPE, MAX_RAY_SLOPE)).reshape(-1, 2)
         low, high = np.floor(ideal.min(axis=0)), np.ceil(ideal.max(axis=0))
         width, height = (high - low + 1).astype(int).tolist()
         return replace(p.shifted(*low.tolist()), width=width, height=height)

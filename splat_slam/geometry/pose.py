@@ -33,12 +33,16 @@ def to_twist(T: Pose) -> Array:
     return np.concatenate([T[:3, 3], axis_sine * (np.arctan2(sine, cosine) / sine if sine > 0 else 1.0)])
 
 
-def from_position_quaternion(values: Sequence[float]) -> Pose:
-    """From x y z qx qy qz qw, the order of TUM files and ROS messages."""
+def check_position_quaternion(values: Sequence[float]) -> None:
     if not all(map(math.isfinite, values)):
         raise InputError("a number of the pose is not finite")
     if abs((length := math.hypot(*values[3:])) - 1) > MAX_QUATERNION_ERROR:
         raise InputError(f"the quaternion qx qy qz qw has length {length:.3g}, not 1")
+
+
+def from_position_quaternion(values: Sequence[float]) -> Pose:
+    """From x y z qx qy qz qw, the order of TUM files and ROS messages."""
+    check_position_quaternion(values)
     T = np.eye(4)
     T[:3, 3], T[:3, :3] = values[:3], Rotation.from_quat(values[3:]).as_matrix()
     return T

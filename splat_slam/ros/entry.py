@@ -1,6 +1,7 @@
 """Where every installed executable starts. It needs only the standard library, so that it can say what is missing."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -25,6 +26,7 @@ def start() -> int:
     try:
         if not is_node:
             return _load("splat_slam.cli.main")()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # no traceback from a Ctrl-C during the imports
         apply_profile(share / "config" / "fastdds.xml")
         return _load("splat_slam.ros.main")(executable.name)
     except ModuleNotFoundError as error:

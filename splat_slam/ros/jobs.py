@@ -1,6 +1,7 @@
 """A bounded queue of work from a node's callbacks to its working thread."""
 
 import queue
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -56,6 +57,9 @@ class Jobs:
                 response.success = True
             except InputError as error:
                 response = refusal(error)
+            except Exception as error:  # no request may take the node, and the map with it, down
+                self._node.get_logger().error(traceback.format_exc())
+                response = refusal(f"{type(error).__name__}: {error}")
             done.set_result(response)
             self._node.executor.wake()
 

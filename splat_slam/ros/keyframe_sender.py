@@ -20,24 +20,31 @@ class KeyframeSender:
         self._lock = threading.Lock()
         self._held: deque[msg.Keyframe] = deque(maxlen=MAX_HELD)
         self._acknowledged_id = self._sent_id = 0
-        self._progress_at = time.monotonic()
+        self._epoch, self._has_map, self._progress_at = NO_EPOCH, False, time.monotonic()
+
+    def start_map(self, epoch: int, last_keyframe_id: int) -> None:
+        with self._lock:
+            self._held.clear()
+            self._epoch, self._acknowledged_id, self._sent_id = epoch, last_keyframe_id, last_keyframe_id
+            self._has_map = last_keyframe_id > 0
 
     def add(self, message: msg.Keyframe) -> None:
         with self._lock:
-            if self._held and self._held[-1].epoch != message.epoch:
-                self._held.clear()
-            if not self._held:
-                self._acknowledged_id = self._sent_id = message.id - 1
+            if len(self._held) == MAX_HELD and self._held[0].id > self._acknowledged_id:
+                self._node.health.complain("keyframes dropped", "the mapper is so far behind that keyframes are lost")
             self._held.append(message)
+            self._has_map = True
             self._send()
 
     def hear(self, news: msg.MapUpdate) -> None:
         """Takes any message from the mapper."""
         with self._lock:
-            if not self._held or news.epoch not in (NO_EPOCH, self._held[-1].epoch):
+            if news.epoch == NO_EPOCH and self._has_map:
+                self._publisher.publish(msg.Keyframe(epoch=self._epoch))
+                self._sent_id = self._acknowledged_id = 0
+            if news.epoch != self._epoch:
                 return
-            # The newest always stays, to name the map to a mapper that restarts.
-            while len(self._held) > 1 and self._held[0].id <= news.last_saved_keyframe_id:
+            while self._held and self._held[0].id <= news.last_saved_keyframe_id:
                 self._held.popleft()
             has_restarted = news.last_keyframe_id < self._acknowledged_id
             if news.last_keyframe_id != self._acknowledged_id:
@@ -49,7 +56,7 @@ class KeyframeSender:
             self._send()
 
     def _send(self) -> None:
-        oldest_id = self._held[0].id
+        oldest_id = self._held[0].id if self._held else 0
         limit = max(self._acknowledged_id, oldest_id - 1) + MAX_UNACKNOWLEDGED
         for message in self._held if self._publisher.get_subscription_count() else ():
             if max(self._sent_id, self._acknowledged_id) < message.id <= limit:

@@ -15,12 +15,12 @@ class MapFolder:
         self._folder = Path(setting or Path(ros_home, "splat_slam")).expanduser().resolve()
 
     def to_read(self, path: str) -> Path:
-        return self._folder / Path(path).expanduser()
+        if "\0" in path:
+            raise InputError("the path holds a NUL character")
+        return self._folder / (Path(path).expanduser() if path.startswith("~/") else path)
 
     def to_write(self, path: str, overwrite: bool) -> Path:
         """Anyone on the network can call a service, so none writes outside the folder."""
-        if "\0" in path:
-            raise InputError("the path holds a NUL character")
         name = path or f"map_{_now()}"
         file = self.to_read(name if name.endswith(SUFFIX) else name + SUFFIX).resolve()
         if not file.is_relative_to(self._folder):

@@ -17,6 +17,7 @@ from splat_slam.ros.node import SlamNode
 from splat_slam.srv import GetChunks, GetSnapshot
 
 MAX_EARLY_UPDATES = 8
+SILENT_S, MAPPER_START_S = 3.0, 7.0
 MIN_PATIENCE_S, MAX_PATIENCE_S = 2.0, 30.0
 
 
@@ -39,7 +40,8 @@ class MapFollower:
         self.is_current = False
         """It has heard from a mapper, and delivered all that it heard of."""
         self._node, self._on_message = node, on_message
-        self._position = self._heard = NO_EPOCH, 0
+        self._position = self._heard = self._last_key = NO_EPOCH, 0
+        self._heard_at = time.monotonic() + MAPPER_START_S
         self._chunks: dict[int, Chunk] = {}
         self._chunks_epoch = NO_EPOCH
         self._parts: list[msg.MapUpdate] = []
@@ -50,6 +52,7 @@ class MapFollower:
         self._get_chunks = node.create_client(GetChunks, "get_chunks")
         self._subscription = node.create_subscription(msg.MapUpdate, "map_update", self._hear, qos.MAP_UPDATES)
         node.every(0.25, self._give_up_if_late)
+        node.every(1.0, self._complain_if_silent)
 
     @property
     def has_mapper(self) -> bool:
@@ -64,6 +67,9 @@ class MapFollower:
         if self._on_message:
             self._on_message(message)
         key = message.epoch, message.sequence
+        if key < self._last_key:  # another mapper, whose numbers need not follow on
+            self._position = NO_EPOCH, 0
+        self._last_key, self._heard_at = key, time.monotonic()
         self._parts = [part for part in self._parts if (part.epoch, part.sequence) == key]
         if message.part_count:
             self._parts.append(message)
@@ -134,6 +140,13 @@ class MapFollower:
 
         self._call = _Call(client, client.call_async(request), time.monotonic())
         self._call.future.add_done_callback(finish)
+
+    def _complain_if_silent(self) -> None:
+        if time.monotonic() - self._heard_at > SILENT_S:
+            problem = (
+                f"{self._subscription.topic_name} is silent: without the mapping node, the map is not built or saved"
+            )
+            self._node.health.complain("seconds without a mapper", problem)
 
     def _give_up_if_late(self) -> None:
         """The next message from the mapper starts again, with the chunks fetched so far."""

@@ -1,5 +1,6 @@
 """The mapping node. One thread owns the mapper; keyframes and service calls reach it as jobs, in order."""
 
+import math
 import threading
 import time
 from dataclasses import replace
@@ -31,6 +32,8 @@ from splat_slam.splats.device import choose_device
 from splat_slam.srv import LoadMap, SaveMap
 
 NICENESS = 10
+TRACKER_WAIT_S = 2.0
+INSIST_S = 10.0
 MAX_WAITING_JOBS = 64
 MIN_UPDATE_PERIOD_S = 0.2
 # The mapper uses the time that is left, and then rests, so that a still robot has its processor back.
@@ -46,8 +49,8 @@ class MappingNode(SlamNode):
         self._server, self._jobs = MapServer(self), Jobs(self, MAX_WAITING_JOBS)
         MapDisplay(self, self._server.snapshot)
         self._begin(NO_EPOCH, None)
-        if self.settings.map_file:
-            self._begin(new_epoch(), load_map(Path(self.settings.map_file).expanduser()))
+        self._first_map = load_map(Path(self.settings.map_file).expanduser()) if self.settings.map_file else None
+        self._refused_to_discard_at = -math.inf
         self.create_subscription(msg.Keyframe, "keyframe", self._hear, qos.KEYFRAMES)
         self._jobs.serve(SaveMap, "save_map", self._save_map)
         self._jobs.serve(LoadMap, "load_map", self._load_map)
@@ -58,6 +61,11 @@ class MappingNode(SlamNode):
         give_way(NICENESS)
         warm_up(self._device.name)
         self.get_logger().info(f"Mapping on {self._device.description}")
+        # After a restart, a live tracker names the map that it was in, which is further on than the file.
+        deadline = time.monotonic() + (TRACKER_WAIT_S if self.settings.autosave_s else 0)
+        while self._first_map and not self.stop.is_set():
+            if not self._jobs.run_next(wait_s=0.05) and time.monotonic() > deadline:
+                self._begin(new_epoch(), self._first_map)
         self.health.show(ready=True)
         next_update = next_autosave = time.monotonic()
         try:
@@ -75,15 +83,20 @@ class MappingNode(SlamNode):
         finally:
             if path := self._autosave():
                 self.get_logger().info(f"Saved the map to {path}")
+        if self._is_unsaved and self.settings.autosave_s:
+            raise InputError(self.health.problems())
 
     def _begin(self, epoch: int, saved: SavedMap | None) -> None:
         """Replaces the map. Versions count from the time in milliseconds, so that a restart repeats none."""
-        sequence = 0 if epoch == NO_EPOCH else time.time_ns() // 1_000_000
+        sequence = (
+            0 if epoch == NO_EPOCH else max(time.time_ns() // 1_000_000, saved.snapshot.sequence + 1 if saved else 0)
+        )
         snapshot, camera = MapUpdate.empty(epoch), CameraInfo()
         self._mapper = Mapper(self.settings, self._device.name, self._workers, epoch, sequence)
         if saved:
             self._mapper.restore(saved)
             snapshot, camera = saved.snapshot, camera_message(header(0, ""), saved.camera)
+        self._first_map = None
         self._epoch, self._poses = epoch, saved.poses if saved else {}
         self._steps_owed = self._steps_since_keyframe = 0
         self._is_unpublished = self._is_unsaved = False
@@ -123,6 +136,8 @@ class MappingNode(SlamNode):
                 self.health.complain(
                     "damaged autosaves", f"{error}; kept as {path.rename(path.with_suffix('.damaged'))}"
                 )
+        if self._first_map and not saved:
+            epoch, saved = new_epoch(), self._first_map
         self._begin(epoch, saved)
 
     def _step(self) -> None:
@@ -170,8 +185,9 @@ class MappingNode(SlamNode):
     def _set_aside(self) -> str:
         """Before the map is replaced. Returns a note on where it went."""
         self._autosave()
-        if self._is_unsaved and self.settings.autosave_s:
-            raise InputError(f"the present map would be lost: {self.health.problems()}")
+        if self._is_unsaved and self.settings.autosave_s and time.monotonic() - self._refused_to_discard_at > INSIST_S:
+            self._refused_to_discard_at = time.monotonic()
+            raise InputError(f"{self.health.problems()}; call again within {INSIST_S:g} s to discard it")
         return f"; the last one is in {path}" if (path := self._folder.find_autosave(self._epoch)) else ""
 
     def _save_map(self, request: SaveMap.Request, response: SaveMap.Response) -> None:
@@ -182,6 +198,8 @@ class MappingNode(SlamNode):
         saved = load_map(self._folder.to_read(request.path))
         response.message = f"loaded the map{self._set_aside()}"
         self._begin(new_epoch(), saved)
+        self._is_unsaved = True  # a restart can resume only what has an autosave
+        self._autosave()
 
     def _reset(self, _: Trigger.Request, response: Trigger.Response) -> None:
         response.message = f"started a new map{self._set_aside()}"

@@ -10,19 +10,14 @@ from splat_slam.ros.transforms import Transforms
 from splat_slam.sensor.level import find_up
 from splat_slam.sensor.rectify import Rectifier
 
-TRANSFORM_WAIT_S = 0.05
 
-
-def find_mount(node: SlamNode, transforms: Transforms, capture: Capture) -> Mount:
+def find_mount(node: SlamNode, transforms: Transforms, camera_frame: str, stamp_ns: int, wait_s: float = 0.0) -> Mount:
     """At the time of the image, because the camera may be on a pan-tilt head."""
     settings, tree = node.settings, transforms.tree
-    base_frame = (
-        settings.frame_prefix + settings.base_frame if settings.base_frame else tree.static_root(capture.camera_frame)
-    )
+    root = tree.static_root(camera_frame, below=(node.map_frame, node.odom_frame))
+    base_frame = settings.frame_prefix + settings.base_frame if settings.base_frame else root
     with blaming("waiting for the camera's mount"):
-        return Mount(
-            base_frame, tree.lookup(base_frame, capture.camera_frame, capture.frame.stamp_ns, TRANSFORM_WAIT_S)
-        )
+        return Mount(base_frame, tree.lookup(base_frame, camera_frame, stamp_ns, wait_s))
 
 
 def start_pose(node: SlamNode, capture: Capture, mount: Mount, rectifier: Rectifier) -> Pose:

@@ -23,6 +23,7 @@ class SlamNode(Node):
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.stop, self.settings, self.health = stop, self._declare_settings(), Health(self)
         self.map_frame = self.settings.frame_prefix + self.settings.map_frame
+        self.odom_frame = self.settings.frame_prefix + self.settings.odom_frame
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self.every(1.0, self.health.publish)
 

@@ -42,7 +42,6 @@ class _Fix(NamedTuple):
 class PoseOutput:
     def __init__(self, node: SlamNode, transforms: Transforms) -> None:
         self._node, self._transforms, self._mode = node, transforms, node.settings.tf_mode
-        self.odom_frame = node.settings.frame_prefix + node.settings.odom_frame
         self._fixes: deque[_Fix] = deque(maxlen=30)
         self._is_new_map = True
         self._path: list[PoseStamped] = []
@@ -79,7 +78,7 @@ class PoseOutput:
         )
         outputs = (
             (self._odometry, self._node.map_frame, T_map_base),
-            (self._local_odometry, self.odom_frame, T_odom_base),
+            (self._local_odometry, self._node.odom_frame, T_odom_base),
         )
         for publisher, frame, T in outputs:
             to_frame = np.kron(np.eye(2), T[:3, :3]) @ to_base  # ROS gives a pose's covariance along the parent's axes
@@ -91,7 +90,7 @@ class PoseOutput:
             )
         if self._mode == "both":
             remedy = "set tf_mode to map_to_odom if the robot has odometry, or base_frame to the root of its frames"
-            self._transforms.publish(stamp_ns, self.odom_frame, mount.base_frame, T_odom_base, remedy)
+            self._transforms.publish(stamp_ns, self._node.odom_frame, mount.base_frame, T_odom_base, remedy)
         self._extend_path(stamp_ns, T_map_base)
 
     def _publish_correction(self) -> None:
@@ -104,7 +103,7 @@ class PoseOutput:
             now_ns = max(self._node.now_ns(), fixes[0].stamp_ns)
         remedy = "stop the other localiser, or set tf_mode to none"
         self._transforms.publish(
-            now_ns + int(TF_AHEAD_S * NS_PER_S), self._node.map_frame, self.odom_frame, T_map_odom, remedy
+            now_ns + int(TF_AHEAD_S * NS_PER_S), self._node.map_frame, self._node.odom_frame, T_map_odom, remedy
         )
 
     def _correction(self, fixes: list[_Fix]) -> Pose | None:
@@ -114,7 +113,7 @@ class PoseOutput:
         for fix in fixes:
             try:
                 return fix.T_map_base @ self._transforms.tree.lookup(
-                    fix.mount.base_frame, self.odom_frame, fix.stamp_ns
+                    fix.mount.base_frame, self._node.odom_frame, fix.stamp_ns
                 )
             except TransformError as error:
                 problem = f"map -> odom waits for the robot's odometry: {error}"

@@ -1,6 +1,7 @@
 """The render node: a replica of the map, the render service, and the live view."""
 
 import threading
+import time
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ from sensor_msgs.msg import CameraInfo
 
 from splat_slam.arrays import Pose
 from splat_slam.errors import InputError
+from splat_slam.geometry.camera import Camera
 from splat_slam.geometry.pose import T_BODY_OPTICAL
 from splat_slam.io.files import blaming
 from splat_slam.kernels.workers import Workers
@@ -25,7 +27,7 @@ from splat_slam.srv import Render
 from splat_slam.tracking.tracker import warm_up_tracker
 
 NICENESS = 5  # after tracking, and before mapping
-TRANSFORM_WAIT_S = 0.1
+TRANSFORM_WAIT_S, MAX_TRANSFORM_AGE_S = 0.2, 1.5
 
 
 class RenderNode(SlamNode):
@@ -35,6 +37,7 @@ class RenderNode(SlamNode):
         workers = Workers(thread_count(self.settings.threads), partial(give_way, NICENESS))
         self._renderer = Renderer(self._replica, self._device.name, workers)
         self._follower, self._transforms = MapFollower(self), Transforms(self)
+        self._map_replaced_at = 0.0
         self._live_view = LiveView(self, self._transforms, self._replica)
         self._jobs = Jobs(self, self.settings.render.max_queue)
         self._jobs.serve(Render, "render", self._render, check=self._check)
@@ -50,6 +53,8 @@ class RenderNode(SlamNode):
 
     def _take_updates(self) -> None:
         for update, camera in self._follower.deliveries():
+            if update.epoch != self._replica.epoch:
+                self._map_replaced_at = time.monotonic()
             self._replica.apply(update)
             self._camera = camera
             self.health.show(map_epoch=update.epoch, map_version=update.sequence)
@@ -59,18 +64,21 @@ class RenderNode(SlamNode):
         limits, count = self.settings.render, len(request.poses)
         if not 1 <= count <= limits.max_poses:
             raise InputError(f"a request takes 1 to {limits.max_poses} poses (render.max_poses), not {count}")
-        info = request.camera if _is_given(request.camera) else self._camera
-        if count * info.width * info.height > limits.max_pixels:
-            raise InputError(
-                f"{count} views of {info.width}x{info.height} exceed render.max_pixels, {limits.max_pixels}"
-            )
+        if _is_given(request.camera) or self._camera.width:
+            drawn = self._camera_of(request).covering_pinhole()  # larger than the image, for a wide lens
+            if count * drawn.width * drawn.height > limits.max_pixels:
+                views = f"{count} views drawn at {drawn.width}x{drawn.height}"
+                raise InputError(f"{views} exceed render.max_pixels, {limits.max_pixels}")
+
+    def _camera_of(self, request: Render.Request) -> Camera:
+        return to_camera(request.camera if _is_given(request.camera) else self._camera)
 
     def _render(self, request: Render.Request, response: Render.Response) -> None:
         self._take_updates()
         if not self._camera.width:
             raise InputError("there is no map yet")
         self._check(request)  # the input camera may have become known since
-        camera = to_camera(request.camera if _is_given(request.camera) else self._camera)
+        camera = self._camera_of(request)
         T_map_frame, poses = self._map_from(frame_name(request.frame_id)), []
         for number, pose in enumerate(request.poses):
             with blaming(f"pose {number}"):
@@ -87,7 +95,9 @@ class RenderNode(SlamNode):
         self.health.count("views rendered", len(poses))
 
     def _map_from(self, frame: str) -> Pose:
-        return self._transforms.tree.lookup(self.map_frame, frame or self.map_frame, wait_s=TRANSFORM_WAIT_S)
+        """A view from where the robot was, or was in another map, would be a false answer."""
+        since = max(time.monotonic() - MAX_TRANSFORM_AGE_S, self._map_replaced_at)
+        return self._transforms.tree.lookup(self.map_frame, frame or self.map_frame, None, TRANSFORM_WAIT_S, since)
 
 
 def _is_given(camera: CameraInfo) -> bool:

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +23,19 @@ from splat_slam.ros.transforms import Transforms
 from splat_slam.sensor.frame import check_depth_range
 from splat_slam.sensor.sample import SAMPLE_CAMERA
 from splat_slam.splats.device import choose_device
+from splat_slam.tracking.result import Estimate
 from splat_slam.tracking.tracker import Tracker, warm_up_tracker
 
 MAPPER_WAIT_S = 5.0
-EXTERNAL_WAIT_S = 0.3
+TRANSFORM_WAIT_S = 0.3
 MAX_UNSENT_POSES = 3000
+
+
+class _Tracked(NamedTuple):
+    stamp_ns: int
+    arrived: float
+    camera_frame: str
+    estimate: Estimate
 
 
 class TrackingNode(SlamNode):
@@ -48,15 +57,34 @@ class TrackingNode(SlamNode):
             self.stop.wait(0.01)
         while not self.stop.is_set():
             self._take_updates()
+            self._publish_poses()
             self._tracker.prepare()
-            if (pair := self._input.next_pair(wait_s=0.1)) and not self._status.is_paused:
+            if (
+                pair := self._input.next_pair(wait_s=0.01 if self._unpublished else 0.1)
+            ) and not self._status.is_paused:
                 try:
                     self._process(pair)
                 except InputError as error:
                     self.health.complain("frames refused", str(error))
                     self._status.publish(msg.Status.WAITING, pair)
 
-    def _start_map(self, epoch: int) -> None:
+    def _publish_poses(self) -> None:
+        """Each waits for the mount at its own time, which a slow pan-tilt head sends late, while tracking goes on."""
+        while self._unpublished:
+            stamp_ns, arrived, camera_frame, estimate = self._unpublished[0]
+            try:
+                self._output.publish(
+                    stamp_ns, arrived, find_mount(self, self._transforms, camera_frame, stamp_ns), estimate
+                )
+            except InputError as error:
+                if time.monotonic() - arrived < TRANSFORM_WAIT_S:
+                    return
+                self.health.complain("poses without a mount", str(error))
+            self._unpublished.popleft()
+
+    def _start_map(self, epoch: int, last_keyframe_id: int = 0) -> None:
+        self._sender.start_map(epoch, last_keyframe_id)
+        self._unpublished: deque[_Tracked] = deque()
         self._epoch, self._tracker = epoch, Tracker(SAMPLE_CAMERA, self.settings, self._device.name)
         self._unsent_poses: deque[tuple[int, AnchoredPose]] = deque(maxlen=MAX_UNSENT_POSES)
         self._output.start_new_map()
@@ -64,28 +92,32 @@ class TrackingNode(SlamNode):
     def _take_updates(self) -> None:
         for update, _ in self._follower.deliveries():
             if update.epoch != self._epoch:  # a reset, a load, or a map from before this node started
-                self._start_map(update.epoch)
+                self._start_map(update.epoch, update.last_keyframe_id)
             self._tracker.apply(update)
             self.health.show(map_epoch=update.epoch, map_version=update.sequence)
 
     def _process(self, pair: Pair) -> None:
         capture, tracker = self._input.decode(pair), self._tracker
-        frame, mount = capture.frame, find_mount(self, self._transforms, capture)
+        frame = capture.frame
         tracker.use_camera(capture.camera)
         if not tracker.has_map:
+            if self.settings.map_file and not tracker.map.sequence:
+                raise InputError(f"waiting for the mapping node to load {self.settings.map_file}")
             check_depth_range(frame.readings_m(), self.settings.sensor)
+            mount = find_mount(self, self._transforms, capture.camera_frame, frame.stamp_ns, TRANSFORM_WAIT_S)
             tracker.T_world_start = start_pose(self, capture, mount, tracker.rectifier)
         if self.settings.tf_mode == "external":
             with blaming("waiting for the camera's pose"):
                 pose = self._transforms.tree.lookup(
-                    self.map_frame, capture.camera_frame, frame.stamp_ns, EXTERNAL_WAIT_S
+                    self.map_frame, capture.camera_frame, frame.stamp_ns, TRANSFORM_WAIT_S
                 )
             result = tracker.follow(frame, pose)
         else:
             result = tracker.track(frame)
 
         if result.estimate:
-            self._output.publish(frame.stamp_ns, pair.arrived, mount, result.estimate)
+            self._unpublished.append(_Tracked(frame.stamp_ns, pair.arrived, capture.camera_frame, result.estimate))
+            self._publish_poses()
             self._unsent_poses.append((frame.stamp_ns, result.estimate.pose))
             self.health.count("frames tracked")
         elif tracker.has_map:

@@ -9,6 +9,7 @@ from geometry_msgs.msg import TransformStamped
 from tf2_msgs.msg import TFMessage
 
 from splat_slam.arrays import Pose
+from splat_slam.errors import InputError
 from splat_slam.geometry.transform_tree import TransformTree
 from splat_slam.ros import qos
 from splat_slam.ros.messages import frame_name, numbers_of, to_ns, transform_message
@@ -50,7 +51,10 @@ class Transforms:
             parent, child, sample = frame_name(each.header.frame_id), frame_name(each.child_frame_id), _sample(each)
             if sample not in self._sent.get(child, ()):  # a message does not say who sent it
                 self._claims[child] = parent, math.inf if is_static else time.monotonic() + CLAIM_LASTS_S
-                self.tree.add(parent, child, *sample, is_static)
+                try:
+                    self.tree.add(parent, child, *sample, is_static)
+                except InputError as error:
+                    self._node.health.complain("bad transforms", f"ignoring the transform {parent} -> {child}: {error}")
 
 
 def _sample(message: TransformStamped) -> tuple[int, tuple[float, ...]]:

@@ -1,5 +1,8 @@
 """Pairs live colour and depth images by their stamps, as soon as two are close enough."""
 
+import itertools
+import math
+import statistics
 from collections import Counter, deque
 from typing import Generic, TypeVar
 
@@ -11,6 +14,7 @@ COLOR, DEPTH = range(2)
 UNPAIRED = "unpaired images"
 MAX_WAITING = 10
 MAX_WAIT_NS = 3 * NS_PER_S // 10  # streams further apart have different clocks, and equal stamps would mislead
+NEAREST_PERIODS = 0.65  # half a period, and some jitter
 TIME_JUMP_PAIRS = 5  # so many pairs in a row from the past mean that time itself went back
 
 
@@ -45,11 +49,16 @@ class Pairer(Generic[Image]):
         (colors, depths), pairs = self._waiting, []
         for color_ns in sorted(colors) if depths else ():
             gap_ns, depth_ns = min((abs(each - color_ns), each) for each in depths)
-            if gap_ns < self._max_gap_ns:
+            if gap_ns < self._close_enough_ns():
                 color = colors.pop(color_ns)
                 if self._is_in_order(color_ns):
                     pairs.append((color, depths[depth_ns]))
         return pairs
+
+    def _close_enough_ns(self) -> float:
+        """From a fast camera, the depth image before the right one would be within the set gap too."""
+        periods_ns = [abs(b - a) for a, b in itertools.pairwise(self._seen_ns[DEPTH])]
+        return min(self._max_gap_ns, NEAREST_PERIODS * statistics.median(periods_ns or [math.inf]))
 
     def _is_in_order(self, stamp_ns: int) -> bool:
         self._pairs_in_the_past = self._pairs_in_the_past + 1 if stamp_ns <= self._last_pair_ns else 0

@@ -95,12 +95,11 @@ def test_an_upside_down_camera_on_a_pan_tilt_head_leaves_the_base_still_and_leve
     T_base_cameras = invert(level_base(robot.truth[0])) @ robot.truth @ from_twist(np.array([0, 0, 0, 0, 0, np.pi]))
     robot.connect()
     for index in range(20):
-        for ahead in range(2):  # the head's newest transform is later than the image
-            robot.broadcast("base", OPTICAL, T_base_cameras[index + ahead], index + ahead)
-        time.sleep(0.02)
+        if index % 2 == 0:  # so every other image comes before its transform
+            robot.broadcast("base", OPTICAL, T_base_cameras[index], index)
         robot.play([index])
-    assert difference(robot.pose(19), np.eye(4)) < 0.004
-    assert abs(robot.odometry_at(19).twist.twist.angular.z) < 0.06
+    assert difference(robot.pose(17), np.eye(4)) < 0.004
+    assert abs(robot.odometry_at(17).twist.twist.angular.z) < 0.06
 
 
 def test_the_root_of_the_static_tree_is_the_base_by_default(rig):
@@ -128,6 +127,23 @@ def test_the_robots_own_odometry_is_corrected_and_never_fought(rig, tf_mode):
         assert "set tf_mode to map_to_odom" in complaint(
             rig, "tracking", "another node publishes the transform odom -> base"
         )
+
+
+def test_a_broken_transform_is_ignored(rig):
+    robot, _ = mounted(rig, tf_mode="map_to_odom")
+    robot.broadcast("odom", "base", from_twist(np.array([np.nan, 0, 0, 0, 0, 0])), 0)
+    complaint(rig, "tracking", "ignoring the transform odom -> base")
+    assert robot.play(range(5)) == [Status.GOOD] * 5
+    complaint(rig, "tracking", "waits for the robot's odometry")
+
+
+def test_a_camera_fixed_to_the_map_makes_no_loop_of_frames(rig):
+    robot = start(rig)
+    robot.broadcast("map", OPTICAL, np.eye(4))
+    robot.settle()
+    robot.play(range(3))
+    complaint(rig, "tracking", f"another node publishes the transform map -> {OPTICAL}")
+    assert (robot.edges(), robot.odometry_at(2).child_frame_id) == (set(), OPTICAL)
 
 
 def test_another_localiser_is_named(rig):

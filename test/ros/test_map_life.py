@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from nav_msgs.msg import Odometry
-from robot import Robot, counter, difference, pixels
+from robot import Robot, complaint, counter, difference, pixels
 from rosgraph_msgs.msg import Clock
 from splat_slam.srv import LoadMap, Render, SaveMap
 from std_srvs.srv import Trigger
@@ -42,7 +42,9 @@ def assert_renderer_has_the_mappers_map(robot, *indices):
 
 def start(rig, *executables, **parameters):
     children = [rig.start(f"{name}_node", parameters) for name in executables]
-    return Robot(rig, frames=120).connect(), rig.record(msg.Keyframe, "keyframe"), children
+    keyframes = []
+    rig.node.create_subscription(msg.Keyframe, "keyframe", lambda each: each.id and keyframes.append(each), 1000)
+    return Robot(rig, frames=120).connect(), keyframes, children
 
 
 def test_a_renderer_that_starts_late_stalls_or_is_killed_ends_with_the_same_map(rig):
@@ -78,6 +80,7 @@ def test_a_killed_mapper_catches_up_and_no_map_is_lost(rig, autosave_s):
     assert robot.play(range(50, 90)) == [GOOD] * 40
     assert rig.call(Render, "render", poses=[pose_message(robot.pose(5))]).coverage[0] > 0.95
 
+    complaint(rig, "tracking", "without the mapping node")
     restarted = rig.start("mapping_node", {"autosave_s": autosave_s})
     assert robot.play(range(90, 120)) == [GOOD] * 30
     rig.wait_for(lambda: int(rig.health("mapping")["keyframes"]) > 10)
@@ -87,6 +90,38 @@ def test_a_killed_mapper_catches_up_and_no_map_is_lost(rig, autosave_s):
     assert len(saved.poses) > 100
     assert ("Resuming" in rig.log(restarted)) == (autosave_s > 0)
     assert robot.drift(0, 119) < 0.01
+
+
+def test_a_mapper_that_began_from_a_file_resumes_its_later_work(rig, mapped_room, tmp_path):
+    save_map(tmp_path / "given.splatmap", mapped_room[2])
+    parameters = {"map_file": str(tmp_path / "given.splatmap")}
+    robot, keyframes, _ = start(rig, "tracking", "render", **parameters)
+    assert "waiting for the mapping node" in robot.send(*robot.images(29)).message
+    mapper = rig.start("mapping_node", parameters)
+    rig.wait_for(lambda: rig.health("tracking").get("map epoch"))
+    robot.play(range(30, 120))
+    settle(rig, keyframes, "render")
+    mapper.kill()
+    complaint(rig, "render", "without the mapping node")
+    restarted = rig.start("mapping_node", parameters)
+    rig.wait_for(lambda: "Resuming" in rig.log(restarted))
+    settle(rig, keyframes, "render")
+    assert_renderer_has_the_mappers_map(robot, 40, 115)
+
+
+def test_a_map_that_cannot_be_saved_is_not_dropped_silently(rig, tmp_path):
+    (tmp_path / "file").touch()
+    robot, keyframes, (child,) = start(rig, "slam", map_folder=str(tmp_path / "file" / "maps"))
+    robot.play([0])
+    complaint(rig, "mapping", "cannot save the map")
+    assert not rig.call(SaveMap, "save_map", path="~nobody/a").success
+    assert [rig.call(Trigger, "reset").success for _ in range(2)] == [False, True]
+    rig.wait_until_settled("tracking")
+    robot.play([1])
+    rig.wait_for(lambda: len(keyframes) > 1 and rig.health("mapping").get("keyframes") == "1")
+    child.terminate()
+    assert child.wait(60) == 1
+    assert "slam_node: cannot save the map" in rig.log(child)
 
 
 def test_a_reset_discards_earlier_keyframes_and_keeps_the_old_map_on_disk(rig):

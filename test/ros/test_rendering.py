@@ -6,7 +6,7 @@ import pytest
 from command import splat_slam
 from geometry_msgs.msg import Pose, PoseStamped, Quaternion
 from rclpy.qos import QoSProfile
-from robot import Robot, pixels
+from robot import OPTICAL, Robot, pixels
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from splat_slam.srv import Render, SaveMap
 from std_srvs.srv import Trigger
@@ -71,6 +71,10 @@ def test_other_intrinsics_frames_and_axes(robot):
     assert np.nanmedian(np.abs(pixels(part.depth[0]) - whole[82:157, 110:211])) < 1e-4
 
 
+def test_the_robots_frame_is_refused_once_its_pose_has_stopped(robot):
+    robot.rig.wait_for(lambda: "has stopped" in render(robot, np.eye(4), frame_id=OPTICAL).message)
+
+
 def test_a_view_of_nothing_is_unknown(robot):
     response = render(robot, from_twist(np.array([0, 0, 50.0, 0, 0, 0])))
     assert (response.success, list(response.coverage)) == (True, [0])
@@ -85,7 +89,12 @@ def test_a_view_of_nothing_is_unknown(robot):
         ({"poses": [Pose(), Pose(orientation=Quaternion(w=0.0))]}, "pose 1: the quaternion"),
         ({"poses": [Pose(orientation=Quaternion(x=float("nan")))]}, "not finite"),
         ({"frame_id": "moon"}, "'moon'"),
-        ({"camera": CameraInfo(**SMALL | {"width": 100_000, "height": 100_000})}, "max_pixels"),
+        ({"camera": CameraInfo(**SMALL | {"width": 100_000, "height": 100_000})}, "8192"),
+        (
+            {"camera": CameraInfo(width=4000, height=4000, k=np.array([3e3, 0, 2e3, 0, 3e3, 2e3, 0, 0, 1]))},
+            "max_pixels",
+        ),
+        ({"camera": CameraInfo(**SMALL, d=[0.0, 0.0, 50.0, 50.0, 0.0])}, "lens"),
         ({"camera": CameraInfo(width=64, height=48)}, "focal lengths"),
         ({"camera": CameraInfo(**SMALL, distortion_model="omni")}, "omni"),
     ],

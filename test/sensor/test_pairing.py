@@ -14,6 +14,7 @@ def feed(events):
     ("events", "pairs", "dropped"),
     [
         ("c100 d115 d148 c133", "c100d115 c133d148", {}),
+        ("d78 d89 c100 d100 c111 d111", "c100d100 c111d111", {}),
         ("d116 c100 c133", "c100d116 c133d116", {}),
         ("c100 c100 d100 c133 d133 d133", "c100d100 c133d133", {"repeated stamps": 2}),
         ("d100 c100 d100 c110", "c100d100 c110d100", {"repeated stamps": 1}),
