@@ -1,6 +1,7 @@
 PYTHON ?= python3
 RUN := scripts/with-env
 ROS := .venv/ros/$(shell scripts/setup-ros --kind).built
+DEMO := out/demo-$(shell date +%Y%m%d-%H%M%S)
 
 .PHONY: setup demo lint test test-colcon docs pins
 
@@ -19,7 +20,8 @@ $(ROS): .venv/installed requirements/ros.in requirements/ros-pins.txt scripts/se
 	scripts/setup-ros
 
 demo: setup
-	$(RUN) python scripts/demo.py
+	$(RUN) splat-slam run --holdout --out $(DEMO)/offline
+	$(if $(findstring none,$(ROS)),@echo "The rest of the demo needs ROS.",$(RUN) python scripts/demo.py $(DEMO))
 
 lint: $(ROS)
 	$(RUN) ruff check

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import cv2
@@ -18,8 +17,7 @@ FRAMES = 560  # once around the room
 PLANNER = Path(__file__).parents[1] / "examples" / "planner.py"
 
 
-def main() -> None:
-    out = Path("out", time.strftime("demo-%Y%m%d-%H%M%S")).absolute()
+def main(out: Path) -> None:
     keep_to_this_computer()
     with Rig(out / "nodes") as rig:
         poses = rig.record(Odometry, "odometry")
@@ -49,4 +47,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]).absolute())
