@@ -45,7 +45,7 @@ def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None
     recording = open_recording(path, settings)
     count, truth = len(recording.stamps_ns), _ground_truth(recording)
     depth_note, device = check_depth(recording, settings.sensor), choose_device(options.device)
-    frames: Iterable[Frame] = read_frames(recording, thread_count(settings.threads))
+    frames: Iterable[Frame] = read_frames(recording, thread_count(settings.threads) if options.preload else 1)
     if options.preload:
         frames = list(with_progress(frames, count, "Decoding"))
 
