@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -107,6 +108,9 @@ def _draw_views(folder: Path, run: Run, stop: threading.Event) -> tuple[list[Vie
 
     for stale in [*folder.glob("rgb/*.png"), *folder.glob("depth/*.png")]:  # they would be scored as this run's
         stale.unlink()
+    for emptied in folder / "rgb", folder / "depth", folder:
+        with suppress(OSError):  # it is missing, or holds something else
+            emptied.rmdir()
     saved, renderer = run.saved, Renderer(run.slam.tracker.map, run.device.name)
     held_out = {stamp_ns for stamp_ns in saved.held_out_stamps_ns if stamp_ns in saved.poses}
     candidates = sorted(held_out or saved.poses)

@@ -13,6 +13,7 @@ from splat_slam.arrays import Array
 from splat_slam.errors import InputError
 
 MIN_SIDE_PX, MAX_SIDE_PX = 16, 8192
+MAX_PIXELS = 2**24  # the kernels index pixels with float32
 MAX_RAY_SLOPE = math.tan(math.radians(60))  # a pinhole image of a wider lens is mostly stretched rim
 MAX_CENTRE_OFFSET = 0.2  # of the image's size
 UNDISTORT_UNTIL = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.005  # iterations, pixels
@@ -72,6 +73,8 @@ class Camera:
         p = self.pinhole
         if not all(MIN_SIDE_PX <= side <= MAX_SIDE_PX for side in (p.width, p.height)):
             raise InputError(f"the image size is {p.width}x{p.height}; a side must be {MIN_SIDE_PX} to {MAX_SIDE_PX}")
+        if p.width * p.height > MAX_PIXELS:
+            raise InputError(f"the image size is {p.width}x{p.height}; the limit is {MAX_PIXELS:,} pixels")
         if not np.isfinite([p.fx, p.fy, p.cx, p.cy, *self.distortion]).all():
             raise InputError("the calibration holds a number that is not finite")
         if min(p.fx, p.fy) <= 0:

@@ -32,7 +32,7 @@ class Replica:
     def __init__(self, snapshot: MapUpdate | None = None) -> None:
         self.epoch, self.sequence, self.last_keyframe_id = -1, 0, WORLD
         self.anchors: dict[int, Pose] = {WORLD: np.eye(4)}
-        self.color_gain = np.ones(3)
+        self.color_gain: Array = np.ones(3)
         self._placed: dict[int, _PlacedChunk] = {}
         if snapshot:
             self.apply(snapshot)

@@ -73,9 +73,8 @@ class MappingNode(SlamNode):
                 if not self._jobs.run_next(wait_s=0 if self._steps_owed else 0.05) and self._steps_owed:
                     self._step()
                 if self._is_unpublished and time.monotonic() >= next_update:
-                    next_update = time.monotonic() + max(
-                        MIN_UPDATE_PERIOD_S, self._publish() / 1e6 / self.settings.update_mb_per_s
-                    )
+                    sending_s = self._publish() / 1e6 / self.settings.update_mb_per_s
+                    next_update = time.monotonic() + max(MIN_UPDATE_PERIOD_S, sending_s)
                 if time.monotonic() >= next_autosave:
                     next_autosave = time.monotonic() + self.settings.autosave_s
                     self._autosave()
@@ -88,14 +87,12 @@ class MappingNode(SlamNode):
 
     def _begin(self, epoch: int, saved: SavedMap | None) -> None:
         """Replaces the map. Versions count from the time in milliseconds, so that a restart repeats none."""
-        sequence = (
-            0 if epoch == NO_EPOCH else max(time.time_ns() // 1_000_000, saved.snapshot.sequence + 1 if saved else 0)
-        )
-        snapshot, camera = MapUpdate.empty(epoch), CameraInfo()
+        snapshot, camera = saved.snapshot if saved else MapUpdate.empty(epoch), CameraInfo()
+        sequence = 0 if epoch == NO_EPOCH else max(time.time_ns() // 1_000_000, snapshot.sequence + 1)
         self._mapper = Mapper(self.settings, self._device.name, self._workers, epoch, sequence)
         if saved:
             self._mapper.restore(saved)
-            snapshot, camera = saved.snapshot, camera_message(header(0, ""), saved.camera)
+            camera = camera_message(header(0, ""), saved.camera)
         self._first_map = None
         self._epoch, self._poses = epoch, saved.poses if saved else {}
         self._steps_owed = self._steps_since_keyframe = 0
@@ -122,7 +119,7 @@ class MappingNode(SlamNode):
             }
             self._server.camera, self._is_unpublished, self._is_unsaved = message.camera, True, True
             self._steps_owed, self._steps_since_keyframe = min(self._steps_owed + STEPS_PER_KEYFRAME, MAX_STEPS_OWED), 0
-            if last_id == WORLD or not self._folder.find_autosave(self._epoch):
+            if not self._folder.find_autosave(self._epoch):
                 self._autosave()  # a restart can resume only what has a file
 
     def _resume(self, epoch: int) -> None:

@@ -59,9 +59,8 @@ class TrackingNode(SlamNode):
             self._take_updates()
             self._publish_poses()
             self._tracker.prepare()
-            if (
-                pair := self._input.next_pair(wait_s=0.01 if self._unpublished else 0.1)
-            ) and not self._status.is_paused:
+            pair = self._input.next_pair(wait_s=0.01 if self._unpublished else 0.1)
+            if pair and not self._status.is_paused:
                 try:
                     self._process(pair)
                 except InputError as error:

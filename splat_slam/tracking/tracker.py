@@ -170,10 +170,10 @@ class Tracker:
     def _start_keyframe(self, frame: Frame, pose: AnchoredPose) -> Keyframe:
         motion = Motion(self._state.velocity, self.readout_s)
         image = self.rectifier.rectify(frame, motion)
+        depth_m = float(np.count_nonzero(image.inverse_depth) / max(image.inverse_depth.sum(), 1e-6))
         if (moving := self._movers.find(image, self.in_world(pose), frame.stamp_ns)) is not None:
             frame = self.rectifier.masked(frame, moving)
             image = self.rectifier.rectify(frame, motion)
-        depth_m = float(np.count_nonzero(image.inverse_depth) / max(image.inverse_depth.sum(), 1e-6))
         number = max(self._base.keyframe.id if self._base else WORLD, self.map.last_keyframe_id) + 1
         keyframe = Keyframe(number, pose, frame, self.rectifier.camera, motion, depth_m)
         self._keyframe_poses[number] = pose

@@ -114,7 +114,7 @@ def test_results_are_replaced_only_when_asked(result, room_folder, tmp_path):
     assert contents(out) == before
 
     splat_slam("run", "--out", out, "--overwrite", "--set", "scene.frames=3", *SMALL_ROOM)
-    assert {str(name) for name in contents(out)} == {*FILES, "notes.txt"}
+    assert {path.name for path in out.iterdir()} == {*FILES, "notes.txt"}
     assert len(np.loadtxt(out / "trajectory.txt")) == 3
 
 

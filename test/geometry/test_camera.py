@@ -39,6 +39,7 @@ def test_scaling_keeps_the_corners_of_the_image():
         (lambda: Camera(replace(PINHOLE, cy=np.nan)), "not finite"),
         (lambda: Camera(replace(PINHOLE, cx=320.0)), "another image size"),
         (lambda: Camera(replace(PINHOLE, width=100_000)), "16 to 8192"),
+        (lambda: Camera(PINHOLE.scaled(40)), "16,777,216 pixels"),
         (lambda: Camera(PINHOLE, "double_sphere"), "double_sphere"),
         (lambda: Camera(PINHOLE, "plumb_bob", (0.1, 0.2, 0.3)), "not 3"),
         (lambda: Camera(PINHOLE).resized(320, 180), "not a plain scaling"),
