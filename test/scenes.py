@@ -42,7 +42,7 @@ def ate_cm(saved, recording):
 
 def through_lens(frames, ideal, camera):
     """Frames of an ideal camera, as a narrower one with a lens would have taken them."""
-    lookup = ideal.pinhole.project(camera.rays(camera.pinhole.pixels())).astype(np.float32)
+    lookup = camera.pixels_in(ideal.pinhole)
     return [
         replace(
             frame,

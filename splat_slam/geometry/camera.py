@@ -138,6 +138,10 @@ class Camera:
             ideal = cv2.undistortImagePoints(points, K, distortion, None, UNDISTORT_UNTIL)
         return self.pinhole.rays(ideal.reshape(pixels.shape))
 
+    def pixels_in(self, ideal: Pinhole) -> Array:
+        """Where each of this camera's pixels lies in an ideal camera's image: float32 [H, W, 2], for cv2.remap."""
+        return ideal.project(self.rays(self.pinhole.pixels())).astype(np.float32)
+
     def covering_pinhole(self) -> Pinhole:
         """An ideal camera with the same focal length that sees what this one sees, up to 60° off the axis."""
         p = self.pinhole

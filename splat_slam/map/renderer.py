@@ -69,4 +69,4 @@ def _lens(camera: Camera) -> tuple[Pinhole, Array | None]:
     pinhole = camera.covering_pinhole()
     if camera.is_ideal:
         return pinhole, None
-    return pinhole, pinhole.project(camera.rays(camera.pinhole.pixels())).astype(np.float32)
+    return pinhole, camera.pixels_in(pinhole)

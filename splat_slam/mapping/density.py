@@ -10,6 +10,7 @@ from splat_slam.mapping.optimizer import PULL, SQUARED_GRADIENTS, VISITS
 from splat_slam.sensor.rectify import IdealImage
 from splat_slam.sensor.surface import free_space_limits
 from splat_slam.splats.conventions import NEAR_M
+from splat_slam.splats.quaternions import rotate
 from splat_slam.splats.table import LOG_SCALE, LOGIT, MEAN, QUAT
 
 MIN_LOGIT = -2.5  # an opacity of 0.076
@@ -62,7 +63,7 @@ def prune_and_densify(table: Tensor, pixel_m: float, max_growth: int) -> tuple[T
     log_scale, axis = pair[LOG_SCALE].max(0)
     is_split = log_scale > math.log(CLONE_BELOW_PX * pixel_m)
     direction = torch.nn.functional.one_hot(axis, 3).T.to(table.dtype)
-    offset = _rotate(pair[QUAT], direction) * (SPLIT_OFFSET * log_scale.exp())
+    offset = rotate(pair[QUAT], direction, dim=0) * (SPLIT_OFFSET * log_scale.exp())
     pair[LOG_SCALE] += direction * is_split * math.log(SPLIT_SHRINK)
     pair[SQUARED_GRADIENTS.start :] = 0
 
@@ -71,9 +72,3 @@ def prune_and_densify(table: Tensor, pixel_m: float, max_growth: int) -> tuple[T
     for columns, side in (second - 1, -1), (second, 1):
         table[:, columns] = torch.cat([pair[MEAN] + side * offset, pair[MEAN.stop :]])
     return table, copies
-
-
-def _rotate(quats: Tensor, vectors: Tensor) -> Tensor:
-    w, xyz = torch.nn.functional.normalize(quats, dim=0).split([1, 3])
-    turned = 2 * torch.linalg.cross(xyz, vectors, dim=0)
-    return vectors + w * turned + torch.linalg.cross(xyz, turned, dim=0)

@@ -77,7 +77,8 @@ class RenderNode(SlamNode):
         self._take_updates()
         if not self._camera.width:
             raise InputError("there is no map yet")
-        self._check(request)  # the input camera may have become known since
+        if not _is_given(request.camera):  # the input camera may have become known since
+            self._check(request)
         camera = self._camera_of(request)
         T_map_frame, poses = self._map_from(frame_name(request.frame_id)), []
         for number, pose in enumerate(request.poses):

@@ -80,7 +80,7 @@ class Rectifier:
 
     @cached_property
     def _ideal_pixels(self) -> Array:
-        return self.pinhole.project(self.camera.rays(self.camera.pinhole.pixels())).astype(np.float32)
+        return self.camera.pixels_in(self.pinhole)
 
 
 @helper

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from splat_slam.geometry.camera import Pinhole
 from splat_slam.splats.conventions import JACOBIAN_MARGIN, NEAR_M, PIXEL_CENTRE
+from splat_slam.splats.quaternions import rotate
 
 
 def rasterize_with_gsplat(
@@ -62,9 +63,7 @@ def _inverse_depth_planes(
     )
 
     # Turning the camera's rows by the inverse quaternion gives their components along the Gaussian's axes.
-    w, xyz = torch.nn.functional.normalize(quats, dim=1)[:, None].split([1, 3], dim=2)
-    turned = 2 * torch.linalg.cross(R[None], xyz)
-    XY, Z = ((R + w * turned + torch.linalg.cross(turned, xyz)) * scales[:, None]).split([2, 1], dim=1)
+    XY, Z = (rotate(quats[:, None], R[None], dim=2, inverse=True) * scales[:, None]).split([2, 1], dim=1)
     UV = (XY - clamped[:, :, None] * Z) * (focal * inverse_z)[:, :, None]
     U, V = UV.unbind(1)
     (uu, vv), uv = ((UV * UV).sum(2) + filter_px2).unbind(1), (U * V).sum(1)

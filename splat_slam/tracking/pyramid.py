@@ -19,16 +19,21 @@ def intensity_of(color: Array) -> Array:
     return cv2.cvtColor(color, cv2.COLOR_RGB2GRAY) * np.float32(1 / 255)
 
 
+def with_gradients(intensity: Array) -> Array:
+    """Smoothed intensity and its gradients along u and v, [3, H, W]."""
+    planes = np.empty((3, *intensity.shape), np.float32)
+    cv2.GaussianBlur(intensity, (3, 3), SMOOTHING_PX, dst=planes[0])
+    cv2.Sobel(planes[0], -1, 1, 0, dst=planes[1], ksize=1, scale=0.5)
+    cv2.Sobel(planes[0], -1, 0, 1, dst=planes[2], ksize=1, scale=0.5)
+    return planes
+
+
 def intensity_levels(intensity: Array) -> list[Array]:
-    """Intensity and its gradients along u and v, [3, H, W], finest first. Pixel i of a level is 2i of the last."""
+    """`with_gradients` at each scale, finest first. Pixel i of a level is 2i of the last."""
     levels = []
     for level in range(LEVELS):
         intensity = cv2.pyrDown(intensity) if level else intensity
-        planes = np.empty((3, *intensity.shape), np.float32)
-        cv2.GaussianBlur(intensity, (3, 3), SMOOTHING_PX, dst=planes[0])
-        cv2.Sobel(planes[0], -1, 1, 0, dst=planes[1], ksize=1, scale=0.5)
-        cv2.Sobel(planes[0], -1, 0, 1, dst=planes[2], ksize=1, scale=0.5)
-        levels.append(planes)
+        levels.append(with_gradients(intensity))
     return levels
 
 

@@ -11,7 +11,7 @@ from splat_slam.kernels.compiler import kernel
 from splat_slam.sensor.rectify import IdealImage
 from splat_slam.sensor.surface import NEIGHBOURS, Surface, depth_tolerance
 from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE
-from splat_slam.tracking.pyramid import LUMA, intensity_levels, intensity_of
+from splat_slam.tracking.pyramid import LUMA, intensity_levels, intensity_of, with_gradients
 
 POINT, NORMAL, INTENSITY, IS_TEXTURED = 0, 3, 6, 7  # rows of a level's points
 CELL_SIDES = (3, 3, 2, 1)  # each level keeps one pixel from a square of this side
@@ -58,7 +58,7 @@ def build_reference(planes: Array, keyframe: IdealImage) -> Reference:
 
 
 def _noise_gradient(intensity: Array) -> float:
-    _, along_u, along_v = intensity_levels(intensity)[0][:, ::4, ::4]
+    _, along_u, along_v = with_gradients(intensity)[:, ::4, ::4]
     quartile = np.percentile(np.hypot(along_u, along_v), 25)
     return float(np.clip(NOISE_QUARTILES * quartile, MIN_GRADIENT, MAX_NOISE_GRADIENT))
 

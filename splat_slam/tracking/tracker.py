@@ -9,7 +9,6 @@ from splat_slam.config.settings import Settings
 from splat_slam.geometry.camera import Camera
 from splat_slam.geometry.pose import invert, view_change
 from splat_slam.geometry.trajectory import NS_PER_S
-from splat_slam.kernels.workers import SERIAL, Workers
 from splat_slam.map.keyframe import WORLD, AnchoredPose, Keyframe
 from splat_slam.map.renderer import Renderer
 from splat_slam.map.replica import Replica
@@ -46,13 +45,13 @@ class _Base:
 
 
 class Tracker:
-    def __init__(self, camera: Camera, settings: Settings, device: str = "cpu", workers: Workers = SERIAL) -> None:
+    def __init__(self, camera: Camera, settings: Settings, device: str = "cpu") -> None:
         self.map = Replica()
         self.T_world_start = np.eye(4)
         """Where the first keyframe of a new map is put."""
         self.rectifier = Rectifier(camera, settings.tracking.pixels, settings.sensor)
         self._settings = settings
-        self._renderer = Renderer(self.map, device, workers)
+        self._renderer = Renderer(self.map, device)
         self._search, self._shutter = MapSearch(self.map, self._renderer), ShutterEstimate(settings.sensor.readout_s)
         self._state, self._stamp_ns = State.at_start(), 0
         self._base: _Base | None = None
