@@ -1,4 +1,6 @@
-"""Settings of the generated room."""
+"""Settings of the generated scenes."""
+
+from typing import Literal
 
 from pydantic import Field
 
@@ -7,7 +9,16 @@ from splat_slam.config.section import Section
 
 class SceneSettings(Section):
     seed: int = Field(default=0, ge=0, description="Chooses the furnishing, the textures and the camera's path.")
-    frames: int = Field(default=300, ge=1, le=100_000, description="Length of the recording, at 30 frames a second.")
+    layout: Literal["room", "floor"] = Field(
+        default="room", description="One furnished room, or an office floor round a ring of corridors."
+    )
+    loop_m: float = Field(default=104.0, ge=16, le=1200, description="Length of the floor's ring of corridors.")
+    frames: int | None = Field(
+        default=None,
+        ge=1,
+        le=100_000,
+        description="Frames to record, at 30 a second. Unset: 300 in the room, and a lap plus 8 m on the floor.",
+    )
     width: int = Field(default=640, ge=64, le=4096, description="Image width in pixels.")
     height: int = Field(default=480, ge=64, le=4096, description="Image height in pixels.")
     noise: bool = Field(

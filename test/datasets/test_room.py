@@ -15,7 +15,7 @@ from splat_slam.datasets.room.layout import furnish
 from splat_slam.datasets.room.materials import plain
 from splat_slam.datasets.room.path import Walk
 from splat_slam.datasets.room.recording import RoomRecording
-from splat_slam.datasets.room.solids import box, cylinder, ellipsoid, placed, pose
+from splat_slam.datasets.room.solids import box, cylinder, ellipsoid, placed, pose, tabulate
 from splat_slam.geometry.pose import invert, to_twist, transform
 
 WIDTH, HEIGHT, FRAMES = 160, 120, 520  # one full turn
@@ -66,7 +66,7 @@ def test_depth_is_the_first_surface_along_each_ray(index):
     points = camera_points(recording, recording.read(index)).reshape(-1, 3)
     assert recording.scene.distance(transform(T_world_camera, points)).max() < ROUNDING_M
     on_the_way = points * np.random.default_rng(0).uniform(0.5, 0.999, (len(points), 1))
-    assert signed_distance(recording.scene.solids, transform(T_world_camera, on_the_way)).min() > 0
+    assert recording.scene.signed_distance(transform(T_world_camera, on_the_way)).min() > 0
 
 
 def test_a_size_that_does_not_fill_the_tiles():
@@ -90,7 +90,9 @@ def test_a_size_that_does_not_fill_the_tiles():
 )
 def test_distance_by_hand(solid, point, expected):
     T = pose((1, -2, 3), turn=0.4, tilt=-0.7, roll=1.1)
-    assert signed_distance(placed([solid], T), transform(T, np.array([point]))) == pytest.approx([expected], abs=1e-5)
+    assert signed_distance(tabulate(placed([solid], T)), transform(T, np.array([point]))) == pytest.approx(
+        [expected], abs=1e-5
+    )
 
 
 def test_distance_to_a_flat_ellipsoid_matches_a_dense_sampling():
@@ -98,7 +100,7 @@ def test_distance_to_a_flat_ellipsoid_matches_a_dense_sampling():
     directions = rng.normal(size=(100_000, 3))
     surface = half_size * directions / np.linalg.norm(directions, axis=1, keepdims=True)
     points = rng.uniform(-0.3, 0.3, (100, 3))
-    distances = signed_distance([ellipsoid((0, 0, -0.2), tuple(2 * half_size), GREY)], points)
+    distances = signed_distance(tabulate([ellipsoid((0, 0, -0.2), tuple(2 * half_size), GREY)]), points)
     assert abs(distances) == pytest.approx(cKDTree(surface).query(points)[0], abs=1e-3)
 
 
@@ -195,7 +197,7 @@ def test_each_row_has_its_own_time():
 def test_the_walk_stays_clear_of_the_furniture(seed):
     rng = np.random.default_rng(seed)
     positions = Walk(rng).poses(np.linspace(0, 100_000 / 30, 10_000))[:, :3, 3]
-    assert signed_distance(furnish(rng).solids, positions).min() > 0.6
+    assert signed_distance(furnish(rng).table, positions).min() > 0.6
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,4 +1,4 @@
-"""Surfaces with a design: pictures, the view from the window, the rug and the spines of books."""
+"""Surfaces with a design: pictures, notices, the view from the window, the rug and the spines of books."""
 
 import cv2
 import numpy as np
@@ -10,6 +10,8 @@ PAPER = (238, 232, 218)
 GILT = (226, 206, 150)
 SUN = (250, 232, 190)
 MOUNT_M = 0.045
+SHEET_M = (0.3, 0.21)
+SHEETS = (PAPER, (244, 244, 240), (240, 224, 130), (186, 214, 232), (236, 186, 180))
 RIDGES = 5
 SKIES = ((232, 190, 150), (170, 200, 218), (224, 208, 176))
 LANDS = ((44, 70, 84), (56, 82, 60), (112, 62, 48))
@@ -70,6 +72,24 @@ def abstract(colors: tuple[Color, ...]) -> Material:
         return _mounted(canvas, image)
 
     return Material(paint, FINE_TEXEL_M)
+
+
+def notices(board: Color, count: int) -> Material:
+    """Sheets with a heading and lines of print, pinned to a board. A single one is a sign."""
+
+    def paint(canvas: Canvas) -> Array:
+        image, rng = fabric(board).paint(canvas), canvas.rng
+        rows, columns = (min(round(m / canvas.texel_m), n * 3 // 4) for m, n in zip(SHEET_M, image.shape))
+        for _ in range(count):
+            row, column = rng.integers(canvas.rows - rows), rng.integers(canvas.columns - columns)
+            sheet = image[row : row + rows, column : column + columns]
+            sheet[:] = pick(SHEETS, rng)
+            for line in range(3, rows - 8, 5):
+                sheet[line : line + 2, 3 : int(columns * rng.uniform(0.4, 0.92))] *= 0.5
+            sheet[-7:-3, 3:-3] = pick(LANDS, rng)
+        return cv2.GaussianBlur(image, (3, 3), 0.6)
+
+    return Material(paint)
 
 
 def garden() -> Material:

@@ -4,7 +4,7 @@ import math
 
 from splat_slam.arrays import Pose
 from splat_slam.datasets.room import artwork
-from splat_slam.datasets.room.materials import Color, fabric, plain, planks, plaster
+from splat_slam.datasets.room.materials import Color, Material, fabric, plain, planks, plaster
 from splat_slam.datasets.room.ornaments import frame
 from splat_slam.datasets.room.palette import BRASS, CHARCOAL, WHITE, Palette
 from splat_slam.datasets.room.solids import Solid, Vector, box, cylinder, ellipsoid, placed, pose
@@ -13,7 +13,7 @@ SOUTH, EAST, NORTH, WEST = range(4)
 THICKNESS_M = 0.1
 OVERLAP_M = 0.001  # no ray may slip through a corner
 WINDOW_SIZE_M, WINDOW_CENTRE_M = (1.5, 1.2), 1.5
-TRIM = plain(WHITE)
+TRIM, DOOR_PAINT = plain(WHITE), plaster((228, 226, 218))
 
 
 def on_wall(size_m: Vector, wall: int, along: float, out: float = 0.0, up: float = 0.0, turn: float = 0.0) -> Pose:
@@ -61,12 +61,16 @@ def radiator() -> list[Solid]:
     return [*ribs, *(box((0, 0.04, z), (0.95, 0.08, 0.035), TRIM) for z in (0.21, 0.61))]
 
 
-def door() -> list[Solid]:
-    width, height, paint = 0.82, 2.02, plaster((228, 226, 218))
+def door_frame(width: float, height: float) -> list[Solid]:
+    posts = [box((side * (width / 2 + 0.035), 0.022, 0), (0.07, 0.044, height), TRIM) for side in (-1, 1)]
+    return [*posts, box((0, 0.022, height), (width + 0.14, 0.044, 0.07), TRIM)]
+
+
+def door(leaf: Material = DOOR_PAINT) -> list[Solid]:
+    width, height = 0.82, 2.02
     parts = [
-        box((0, 0.011, 0), (width, 0.022, height), paint),
-        *(box((side * (width / 2 + 0.035), 0.022, 0), (0.07, 0.044, height), TRIM) for side in (-1, 1)),
-        box((0, 0.022, height), (width + 0.14, 0.044, 0.07), TRIM),
+        box((0, 0.011, 0), (width, 0.022, height), leaf),
+        *door_frame(width, height),
         ellipsoid((0.35, 0.05, 0.98), (0.06, 0.06, 0.06), plain(BRASS)),
     ]
     for centre, panel_height in ((0.53, 0.62), (1.47, 0.76)):

@@ -1,21 +1,21 @@
 """Exact distances to solids, to measure a map against."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from splat_slam.arrays import Array
-from splat_slam.datasets.room.solids import Shape, Solid, SolidTable, tabulate
+from splat_slam.datasets.room.solids import Shape, SolidTable
 from splat_slam.kernels.compiler import helper, kernel
 
 BISECTIONS = 60
+MAX_TREE_DEPTH = 32
 OFF_AXIS_M = 1e-9  # the formula for the ellipsoid is singular on its planes of symmetry
 
 
-def signed_distance(solids: Sequence[Solid], points: Array) -> Array:
+def signed_distance(solids: SolidTable, points: Array) -> Array:
     """From points [N, 3] to the nearest surface: [N]. Inside, it is minus the greatest depth within any one solid."""
-    return _signed_distance(tabulate(solids), np.ascontiguousarray(points, float).reshape(-1, 3))
+    return _signed_distance(solids, np.ascontiguousarray(points, float).reshape(-1, 3))
 
 
 @helper
@@ -56,30 +56,45 @@ def _to_ellipsoid(p: Array, half_size: Array) -> float:
 
 
 @helper
-def _to_bounds_squared(bounds: Array, solid: int, point: Array) -> float:
+def _to_bounds_squared(bounds: Array, point: Array) -> float:
     squared = 0.0
     for axis in range(3):
-        squared += max(bounds[0, axis, solid] - point[axis], point[axis] - bounds[1, axis, solid], 0.0) ** 2
+        squared += max(bounds[0, axis] - point[axis], point[axis] - bounds[1, axis], 0.0) ** 2
     return squared
+
+
+@helper
+def _to_solid(solids: SolidTable, solid: int, point: Array, p: Array) -> float:
+    T, half_size = solids.T_world_solid[solid], solids.half_size_m[solid]
+    x, y, z = point[0] - T[0, 3], point[1] - T[1, 3], point[2] - T[2, 3]
+    for axis in range(3):
+        p[axis] = T[0, axis] * x + T[1, axis] * y + T[2, axis] * z
+    if solids.shape[solid] == Shape.BOX.value:
+        return _to_box(p, half_size, solids.rounding_m[solid])
+    if solids.shape[solid] == Shape.CYLINDER.value:
+        return _to_cylinder(p, half_size[2], solids.radii_m[solid])
+    return _to_ellipsoid(p, half_size)
 
 
 @kernel
 def _signed_distance(solids: SolidTable, points: Array) -> Array:
-    distances, p = np.empty(len(points)), np.empty(3)
+    distances, p, pending = np.empty(len(points)), np.empty(3), np.empty(MAX_TREE_DEPTH, np.int64)
+    bounds, leaves = solids.bounds_m, len(solids.bounds_m) // 2
     for index in range(len(points)):
-        point, nearest = points[index], math.inf
-        for solid in range(len(solids.shape)):
-            if _to_bounds_squared(solids.bounds_m, solid, point) > max(nearest, 0.0) ** 2:
+        point, nearest, count = points[index], math.inf, 1
+        pending[0] = 1
+        while count:
+            count -= 1
+            node = pending[count]
+            if _to_bounds_squared(bounds[node], point) > max(nearest, 0.0) ** 2:
                 continue
-            T, half_size = solids.T_world_solid[solid], solids.half_size_m[solid]
-            x, y, z = point[0] - T[0, 3], point[1] - T[1, 3], point[2] - T[2, 3]
-            for axis in range(3):
-                p[axis] = T[0, axis] * x + T[1, axis] * y + T[2, axis] * z
-            if solids.shape[solid] == Shape.BOX.value:
-                nearest = min(nearest, _to_box(p, half_size, solids.rounding_m[solid]))
-            elif solids.shape[solid] == Shape.CYLINDER.value:
-                nearest = min(nearest, _to_cylinder(p, half_size[2], solids.radii_m[solid]))
-            else:
-                nearest = min(nearest, _to_ellipsoid(p, half_size))
+            if node < leaves:
+                right_first = _to_bounds_squared(bounds[2 * node + 1], point) < _to_bounds_squared(
+                    bounds[2 * node], point
+                )
+                pending[count], pending[count + 1] = 2 * node + 1 - right_first, 2 * node + right_first
+                count += 2
+            elif node - leaves < len(solids.shape):
+                nearest = min(nearest, _to_solid(solids, node - leaves, point, p))
         distances[index] = nearest
     return distances

@@ -38,11 +38,18 @@ def _facing_axis(shape: int, x: float, y: float, z: float, half_size: Array) -> 
 
 
 @kernel
-def locate(solids: SolidTable, rays: Array, depths: Array, hits: Array, slots: Array, located: Array) -> None:
-    """Writes the (FACE, U, V, DEPTH) of each ray that `cast` traced to the row of `located` that `slots` names."""
+def locate(
+    solids: SolidTable, first_face: int, rays: Array, depths: Array, hits: Array, slots: Array, located: Array
+) -> None:
+    """Writes the (FACE, U, V, DEPTH) of each ray that `cast` traced to the row of `located` that `slots` names.
+
+    Faces are numbered from `first_face`. Unless that is 0, the solids join others, and only nearer hits are written.
+    """
     half = np.float32(0.5)
     for ray in range(len(hits)):
         solid, t, slot = hits[ray], depths[ray], slots[ray]
+        if first_face and (solid < 0 or t >= located[slot, DEPTH]):
+            continue
         T, half_size = solids.T_world_solid[solid], solids.half_size_m[solid]
         wx = rays[0, ray] + t * rays[3, ray] - T[0, 3]
         wy = rays[1, ray] + t * rays[4, ray] - T[1, 3]
@@ -57,7 +64,7 @@ def locate(solids: SolidTable, rays: Array, depths: Array, hits: Array, slots: A
             u, v, w = x / half_size[0], z / half_size[2], y
         else:
             u, v, w = x / half_size[0], y / half_size[1], z
-        located[slot, FACE] = FACES_PER_SOLID * solid + 2 * axis + (w > 0)
+        located[slot, FACE] = first_face + FACES_PER_SOLID * solid + 2 * axis + (w > 0)
         located[slot, U], located[slot, V], located[slot, DEPTH] = half + half * u, half + half * v, t
 
 

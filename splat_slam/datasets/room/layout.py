@@ -8,7 +8,7 @@ from splat_slam.datasets.room import artwork, building, furniture, ornaments
 from splat_slam.datasets.room.building import EAST, NORTH, SOUTH, WEST, on_wall
 from splat_slam.datasets.room.materials import pick
 from splat_slam.datasets.room.palette import ACCENTS, CHARCOAL, CREAM, NAVY, Palette, choose_palette
-from splat_slam.datasets.room.scene import Light, Scene
+from splat_slam.datasets.room.scene import Light, Piece
 from splat_slam.datasets.room.solids import Solid, box, placed
 
 SIZE_M = (5.2, 4.2, 2.6)
@@ -16,7 +16,7 @@ LAMP_HEIGHT_M = 1.6
 DAYLIGHT, CEILING_LIGHT, LAMPLIGHT = (2.3, 2.4, 2.5), (1.75, 1.63, 1.42), (0.34, 0.23, 0.11)
 
 
-def furnish(rng: np.random.Generator) -> Scene:
+def furnish(rng: np.random.Generator) -> Piece:
     palette = choose_palette(rng)
     sofa_at, window_at = rng.uniform(-0.35, -0.05), rng.uniform(0.0, 0.25)
     T_world_lamp = on_wall(SIZE_M, NORTH, sofa_at - 1.42, 0.36)
@@ -36,7 +36,7 @@ def furnish(rng: np.random.Generator) -> Scene:
         Light((lamp_x, lamp_y, LAMP_HEIGHT_M + 0.06), (0.15, 0.15, 0.0), LAMPLIGHT, 3),
         Light((lamp_x, lamp_y, LAMP_HEIGHT_M - 0.34), (0.25, 0.25, 0.0), LAMPLIGHT, 3),
     )
-    return Scene(SIZE_M, solids, lights)
+    return Piece(SIZE_M, solids, lights)
 
 
 def _sitting_area(along: float, palette: Palette, rng: np.random.Generator) -> list[Solid]:

@@ -13,7 +13,7 @@ Color = tuple[float, float, float]
 
 FINE_TEXEL_M, TEXEL_M, COARSE_TEXEL_M = 0.004, 0.006, 0.012
 PLANK_WIDTH_M, PLANK_LENGTH_M = 0.14, (0.9, 1.7)
-PLANK_JOINT_SHADE = 0.62
+PLANK_JOINT_SHADE, TILE_JOINT_SHADE = 0.62, 0.86
 
 
 @dataclass(frozen=True)
@@ -122,6 +122,21 @@ def planks(color: Color) -> Material:
         return tinted(cv2.GaussianBlur(shade, (3, 3), 0.6), color)
 
     return Material(paint)
+
+
+def tiles(color: Color, count: int, contrast: float) -> Material:
+    """Mottled tiles, `count` along each side of a face."""
+
+    def paint(canvas: Canvas) -> Array:
+        shades = canvas.rng.uniform(-0.09, 0.09, (count, count)).astype(np.float32)
+        shade = cv2.resize(shades, (canvas.columns, canvas.rows), interpolation=cv2.INTER_NEAREST)
+        shade = 1 + contrast * (shade + 0.035 * canvas.noise(0.03, 0.03) + 0.025 * canvas.noise(0.12, 0.12))
+        rows, columns = (np.linspace(0, size - 1, count + 1).astype(int) for size in shade.shape)
+        shade[rows] *= TILE_JOINT_SHADE
+        shade[:, columns] *= TILE_JOINT_SHADE
+        return tinted(shade, color)
+
+    return Material(paint, COARSE_TEXEL_M)
 
 
 def _grain(canvas: Canvas) -> Array:

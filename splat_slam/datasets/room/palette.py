@@ -21,6 +21,7 @@ BOOKS = (*ACCENTS, CREAM, WHITE, (74, 70, 72), (136, 156, 172), (122, 88, 64))
 
 WALLS = ((232, 224, 208), (226, 224, 216), (234, 220, 202))
 FLOORS = ((190, 146, 100), (168, 120, 80), (202, 168, 126))
+CARPETS = ((122, 132, 146), (150, 140, 124), (116, 136, 128), (164, 160, 152))
 WOODS = ((140, 96, 62), (170, 124, 80), (120, 82, 58))
 # The wall behind the sofa, the sofa, the armchair and the rug.
 SCHEMES = (
@@ -29,6 +30,7 @@ SCHEMES = (
     ((132, 158, 176), (190, 130, 84), CREAM, NAVY),
     ((204, 208, 200), (78, 100, 138), TERRACOTTA, (168, 150, 120)),
 )
+FEATURE_WALLS = tuple(scheme[0] for scheme in SCHEMES)
 
 
 @dataclass(frozen=True)

@@ -23,27 +23,54 @@ WOBBLE_SIZES = np.array(
     ]
 )
 WOBBLE_HZ_SPREAD = (0.8, 1.2)
+TABLE_Y_M, EASE_M = 0.1, 0.05  # beyond this, a person would walk into the coffee table
 R_BODY_CAMERA = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])  # the body's x is forward, and its z is up
 
 
+class Wobble:
+    """What a hand adds to a path. It is bounded, so the camera stays clear of things however long it goes on."""
+
+    def __init__(self, sizes: Array, rng: np.random.Generator) -> None:
+        self._sizes = sizes
+        self._hz = WOBBLE_HZ[:, None] * rng.uniform(*WOBBLE_HZ_SPREAD, sizes.shape)
+        self._phase = rng.random(sizes.shape)
+
+    def at(self, times_s: Array) -> Array:
+        """[N, 6], in the order of the sizes."""
+        return (self._sizes * np.sin(math.tau * (times_s[:, None, None] * self._hz + self._phase))).sum(axis=1)
+
+
+def camera_poses(positions: Array, headings: Array, pitch: float, wobble: Array) -> Array:
+    """T_world_camera [N, 4, 4]."""
+    angles = np.column_stack([headings + wobble[:, 3], wobble[:, 4] - pitch, wobble[:, 5]])
+    T_world_camera = np.tile(np.eye(4), (len(headings), 1, 1))
+    T_world_camera[:, :3, :3] = Rotation.from_euler("ZYX", angles).as_matrix() @ R_BODY_CAMERA
+    T_world_camera[:, :3, 3] = positions + wobble[:, :3]
+    return T_world_camera
+
+
 class Walk:
-    """An ellipse and a bounded wobble, so that the camera stays clear of the furniture however long it goes on."""
+    """An ellipse and a wobble."""
+
+    duration_s = 10.0
 
     def __init__(self, rng: np.random.Generator) -> None:
         direction = rng.choice([-1, 1])
         self._turn_rate = direction * TURN_RATE
         self._first_heading = SOFA_HEADING - direction * rng.uniform(*LEAD_IN)
-        self._wobble_hz = WOBBLE_HZ[:, None] * rng.uniform(*WOBBLE_HZ_SPREAD, WOBBLE_SIZES.shape)
-        self._wobble_phase = rng.random(WOBBLE_SIZES.shape)
+        self._wobble = Wobble(WOBBLE_SIZES, rng)
 
     def poses(self, times_s: Array) -> Array:
         """T_world_camera [N, 4, 4] at times [N] since the start."""
-        cycles = times_s[:, None, None] * self._wobble_hz + self._wobble_phase
-        wobble = (WOBBLE_SIZES * np.sin(math.tau * cycles)).sum(axis=1)
         heading = self._first_heading + self._turn_rate * times_s
-        angles = np.column_stack([heading + wobble[:, 3], wobble[:, 4] - PITCH, wobble[:, 5]])
-        T_world_camera = np.tile(np.eye(4), (len(times_s), 1, 1))
-        T_world_camera[:, :3, :3] = Rotation.from_euler("ZYX", angles).as_matrix() @ R_BODY_CAMERA
-        T_world_camera[:, :3, 3] = CENTRE_M + wobble[:, :3]
+        T_world_camera = camera_poses(np.array(CENTRE_M), heading, PITCH, self._wobble.at(times_s))
         T_world_camera[:, :2, 3] -= np.column_stack([np.cos(heading), np.sin(heading)]) * RADII_M
         return T_world_camera
+
+    def keep_clear(self, places: Array) -> Array:
+        """Places [N, 2] near the camera, moved to where a person can stand."""
+        return np.column_stack([places[:, 0], -np.logaddexp(-places[:, 1] / EASE_M, -TABLE_Y_M / EASE_M) * EASE_M])
+
+    def look_alike_times(self, times_s: Array) -> Array:
+        """The room has no two places that look alike."""
+        return np.empty((0, 2))

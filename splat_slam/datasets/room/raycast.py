@@ -1,7 +1,8 @@
 """Where rays first meet solids.
 
-Rays go in packets of neighbours. A packet skips the solids that it cannot reach, and meets the box around each of
-the others in one loop that the compiler vectorises. Only the rays that enter a curved solid's box go on alone.
+Rays go in packets of neighbours. A packet skips the solids that it cannot reach or that lie behind all its hits so
+far, and meets the box around each of the others in one loop that the compiler vectorises. Only the rays that enter a
+curved solid's box go on alone.
 """
 
 import math
@@ -17,8 +18,10 @@ PACKET_SIZE = 256
 NO_SOLID = -1
 MISS = np.float32(1e30)
 # Plain Python numbers would turn the float32 loops into float64 ones.
+ZERO: Any = np.float32(0)
 ONE: Any = np.float32(1)
 TINY: Any = np.float32(1e-12)
+SLACK: Any = np.float32(1.0001)  # rounding must not hide a solid that is level with another
 TOUCH_M = 1e-6
 MAX_NEWTON_STEPS = 24
 
@@ -153,25 +156,44 @@ def _load_packet(rays: Array, start: int, packet: Array, extremes: Array) -> Non
 
 
 @helper
-def _cull(bounds: Array, extremes: Array, reach: float, spans: Array) -> None:
-    """The range of t [2, N] in which a packet may be within each solid's bounds.
+def _may_enter(bounds: Array, extremes: Array, slowness: Array, reach: float) -> bool:
+    """Whether a packet may be within a box [2, 3] at some t up to `reach`.
 
     Along each axis that takes: lowest origin + t lowest direction ≤ high bound, and the mirror image of that.
     """
-    for solid in range(spans.shape[1]):
-        spans[0, solid], spans[1, solid] = 0, reach
+    first, last = ZERO, reach
     for axis in range(3):
         for side in range(2):
-            origin, direction = extremes[side, axis], extremes[side, 3 + axis]
-            sign = np.float32(1 - 2 * side)
-            slowness = sign / _larger(abs(direction), TINY)
-            bound = bounds[1 - side, axis]
-            if sign * direction >= 0:
-                for solid in range(len(bound)):
-                    spans[1, solid] = _smaller(spans[1, solid], (bound[solid] - origin) * slowness)
+            t = (bounds[1 - side, axis] - extremes[side, axis]) * slowness[side, axis]
+            if (slowness[side, axis] > 0) == (side == 0):
+                last = _smaller(last, t)
             else:
-                for solid in range(len(bound)):
-                    spans[0, solid] = _larger(spans[0, solid], (origin - bound[solid]) * slowness)
+                first = _larger(first, t)
+    return first <= last * SLACK
+
+
+@helper
+def _invert_directions(extremes: Array, slowness: Array) -> None:
+    for axis in range(3):
+        for side in range(2):
+            direction = extremes[side, 3 + axis]
+            slowness[side, axis] = (ONE if direction >= 0 else -ONE) / _larger(abs(direction), TINY)
+
+
+@helper
+def _keep_nearer(entries: Array, solid: int, nearest: Array, hits: Array) -> None:
+    for ray in range(PACKET_SIZE):
+        if (entries[ray] > 0) & (entries[ray] < nearest[ray]):
+            nearest[ray], hits[ray] = entries[ray], solid
+
+
+@helper
+def _largest(bits: Array) -> int:
+    """Positive floats are ordered as their bits are, and only a maximum of integers gets vectorised."""
+    largest = bits[0]
+    for ray in range(PACKET_SIZE):
+        largest = max(largest, bits[ray])
+    return largest
 
 
 @kernel
@@ -180,23 +202,31 @@ def cast(solids: SolidTable, rays: Array, reach: float) -> tuple[Array, Array]:
 
     A ray does not see a solid that it starts in.
     """
-    count, solid_count = rays.shape[1], len(solids.shape)
+    count, leaves = rays.shape[1], len(solids.bounds_m) // 2
     all_nearest, all_hits = np.empty(count + PACKET_SIZE, np.float32), np.empty(count + PACKET_SIZE, np.int32)
     packet, extremes = np.empty((6, PACKET_SIZE), np.float32), np.empty((2, 6), np.float32)
-    spans, entries = np.empty((2, solid_count), np.float32), np.empty(PACKET_SIZE, np.float32)
+    slowness, entries = np.empty((2, 3), np.float32), np.empty(PACKET_SIZE, np.float32)
+    farthest = np.empty(1, np.float32)
+    all_bits, farthest_bits = all_nearest.view(np.int32), farthest.view(np.int32)
     for start in range(0, count, PACKET_SIZE):
-        nearest, hits = all_nearest[start:], all_hits[start:]
+        nearest, bits, hits = all_nearest[start:], all_bits[start:], all_hits[start:]
         for ray in range(PACKET_SIZE):
             nearest[ray], hits[ray] = reach, NO_SOLID
         _load_packet(rays, start, packet, extremes)
-        _cull(solids.bounds_m, extremes, reach, spans)
-        for solid in range(solid_count):
-            if spans[0, solid] > spans[1, solid]:
-                continue
-            _enter_boxes(solids.T_world_solid[solid], solids.half_size_m[solid], packet, entries)
-            if solids.shape[solid] != Shape.BOX.value or solids.rounding_m[solid] > 0:
-                _enter_curved(solids, solid, packet, nearest, entries)
-            for ray in range(PACKET_SIZE):
-                if (entries[ray] > 0) & (entries[ray] < nearest[ray]):
-                    nearest[ray], hits[ray] = entries[ray], solid
+        _invert_directions(extremes, slowness)
+        node, farthest[0] = 1, reach
+        while node:
+            if _may_enter(solids.bounds_m[node], extremes, slowness, farthest[0]):
+                if node < leaves:
+                    node *= 2
+                    continue
+                solid = node - leaves
+                _enter_boxes(solids.T_world_solid[solid], solids.half_size_m[solid], packet, entries)
+                if solids.shape[solid] != Shape.BOX.value or solids.rounding_m[solid] > 0:
+                    _enter_curved(solids, solid, packet, nearest, entries)
+                _keep_nearer(entries, solid, nearest, hits)
+                farthest_bits[0] = _largest(bits)
+            while node % 2:
+                node //= 2
+            node += node > 0
     return all_nearest[:count], all_hits[:count]

@@ -4,6 +4,7 @@ import math
 
 import cv2
 import numpy as np
+from scipy.special import ndtri
 
 from splat_slam.arrays import Array
 from splat_slam.geometry.camera import Pinhole
@@ -17,12 +18,26 @@ DRIFT, DRIFT_PERIOD_S = 0.10, 7.0
 STEP, STEP_INTERVAL_S = (0.03, 0.08), 1.5
 
 
+def _normal_quantiles(bits: int) -> Array:
+    return ndtri((np.arange(2**bits) + 0.5) / 2**bits)
+
+
+# Looking random bits up in a table is several times faster than drawing normal numbers.
+_COLOR_STEPS = np.rint(COLOR_NOISE * _normal_quantiles(8)).astype(np.int8)
+_DEPTH_STEPS = (DEPTH_NOISE_PER_M * _normal_quantiles(16)).astype(np.float32)
+
+
+def _random_bits(like: Array, kind: type, rng: np.random.Generator) -> Array:
+    words = rng.bit_generator.random_raw(like.size * np.dtype(kind).itemsize // 8 + 1)
+    return words.view(kind)[: like.size].reshape(like.shape)
+
+
 def noisy_color(color: Array, rng: np.random.Generator) -> Array:
-    return cv2.add(color, COLOR_NOISE * rng.standard_normal(color.shape, np.float32), dtype=cv2.CV_8U)
+    return cv2.add(color, cv2.LUT(_random_bits(color, np.uint8, rng), _COLOR_STEPS), dtype=cv2.CV_8U)
 
 
 def noisy_depth(depth_m: Array, rng: np.random.Generator) -> Array:
-    return depth_m + DEPTH_NOISE_PER_M * depth_m**2 * rng.standard_normal(depth_m.shape, np.float32)
+    return depth_m + depth_m**2 * _DEPTH_STEPS.take(_random_bits(depth_m, np.uint16, rng))
 
 
 def holes(depth_m: Array, color: Array, pinhole: Pinhole) -> Array:

@@ -14,6 +14,7 @@ from splat_slam.datasets.room.materials import Material
 from splat_slam.geometry.pose import from_twist
 
 Vector = tuple[float, float, float]
+NOWHERE_M = 1e9  # an empty node's low corner is this far up, and its high corner this far down
 
 
 class Shape(IntEnum):
@@ -45,21 +46,44 @@ class SolidTable(NamedTuple):
     rounding_m: Array
     radii_m: Array
     bounds_m: Array
-    """[2, 3, N]: the low and the high corner of an upright box in the world around each solid."""
+    """[2 L, 2, 3]: the low and high corners of upright boxes in a binary tree with L leaves.
+
+    Node 1 is the root, node n holds nodes 2n and 2n + 1, and node L + i holds solid i.
+    """
 
 
 def tabulate(solids: Sequence[Solid]) -> SolidTable:
-    T_world_solid = np.array([solid.T_world_solid for solid in solids], np.float32)
-    half_size = np.array([solid.half_size_m for solid in solids], np.float32)
-    centre, extent = T_world_solid[:, :3, 3], np.einsum("nij,nj->ni", np.abs(T_world_solid[:, :3, :3]), half_size)
-    return SolidTable(
+    return _with_bounds(
         np.array([solid.shape for solid in solids], np.int32),
-        T_world_solid,
-        half_size,
+        np.array([solid.T_world_solid for solid in solids], np.float32),
+        np.array([solid.half_size_m for solid in solids], np.float32),
         np.array([solid.rounding_m for solid in solids], np.float32),
         np.array([solid.radii_m for solid in solids], np.float32),
-        np.ascontiguousarray([(centre - extent).T, (centre + extent).T]),
     )
+
+
+def assemble(parts: Iterable[tuple[SolidTable, Pose]]) -> SolidTable:
+    """One table of several, each moved by its pose."""
+    moved = [table._replace(T_world_solid=(T @ table.T_world_solid).astype(np.float32))[:-1] for table, T in parts]
+    return _with_bounds(*map(np.concatenate, zip(*moved)))
+
+
+def _with_bounds(shape: Array, T_world_solid: Array, half_size: Array, rounding: Array, radii: Array) -> SolidTable:
+    """Solids that follow one another are mostly neighbours, so their own order makes a good tree."""
+    centre, extent = T_world_solid[:, :3, 3], np.einsum("nij,nj->ni", np.abs(T_world_solid[:, :3, :3]), half_size)
+    level = 1 << (len(shape) - 1).bit_length()
+    bounds = np.empty((2 * level, 2, 3), np.float32)
+    bounds[:, 0], bounds[:, 1] = NOWHERE_M, -NOWHERE_M
+    bounds[level : level + len(shape)] = np.stack([centre - extent, centre + extent], axis=1)
+    while level > 1:
+        left, right, parents = (
+            bounds[level : 2 * level : 2],
+            bounds[level + 1 : 2 * level : 2],
+            bounds[level // 2 : level],
+        )
+        parents[:, 0], parents[:, 1] = np.minimum(left[:, 0], right[:, 0]), np.maximum(left[:, 1], right[:, 1])
+        level //= 2
+    return SolidTable(shape, T_world_solid, half_size, rounding, radii, bounds)
 
 
 def pose(position: Vector, turn: float = 0.0, tilt: float = 0.0, roll: float = 0.0) -> Pose:
