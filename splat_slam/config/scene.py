@@ -21,6 +21,12 @@ class SceneSettings(Section):
     )
     width: int = Field(default=640, ge=64, le=4096, description="Image width in pixels.")
     height: int = Field(default=480, ge=64, le=4096, description="Image height in pixels.")
+    people: Literal["none", "crossing", "leading"] = Field(
+        default="none", description="People who keep crossing the view, or one who walks ahead of the camera."
+    )
+    move_box_at_s: float | None = Field(
+        default=None, ge=0, description="When a box in the first view jumps 0.8 m. Unset: there is no box."
+    )
     noise: bool = Field(
         default=False, description="Adds colour noise, and depth noise that grows with distance squared."
     )

@@ -57,7 +57,7 @@ def draw_plan(loop_m: float, rng: np.random.Generator) -> FloorPlan:
         bare_sides = dict.fromkeys(beyond, -int(ring.turns[look_alike[-1]]))
 
     uses = [Use.ORDINARY] * len(ring)
-    free = set(np.flatnonzero(ring.turns == 0).tolist()) - {*originals, *originals.values(), start + 1}
+    free = set(np.flatnonzero(ring.turns == 0).tolist()) - {*originals, *originals.values(), start + 1, start + 2}
     blanks = 2 if loop_m >= TWO_BLANKS_FROM_M else 1
     for use, lengths in [(Use.REPEATING, REPEATS), *[(Use.BLANK, BLANK_CELLS)] * blanks]:
         stretch = _take_stretch(free, lengths, rng)

@@ -101,6 +101,15 @@ def striped(color: Color, stripe: Color, period_m: float) -> Material:
     return Material(paint)
 
 
+def checked(color: Color, stripe: Color, period_m: float) -> Material:
+    def paint(canvas: Canvas) -> Array:
+        image = striped(color, stripe, period_m).paint(canvas)
+        blend(image, stripe, np.clip(2.5 * np.cos(2 * np.pi * canvas.coordinates_m()[1] / period_m) - 0.7, 0, 0.6))
+        return image * (1 + 0.08 * canvas.noise(0.09, 0.09))[..., None]
+
+    return Material(paint)
+
+
 def wood(color: Color) -> Material:
     return Material(lambda canvas: tinted(_grain(canvas), color))
 

@@ -11,7 +11,9 @@ from splat_slam.datasets.room import sensor
 from splat_slam.datasets.room.floor import build_floor
 from splat_slam.datasets.room.floor_plan import draw_plan
 from splat_slam.datasets.room.layout import furnish
+from splat_slam.datasets.room.moved_box import MovedBox
 from splat_slam.datasets.room.path import Walk
+from splat_slam.datasets.room.people import Crossing, Leading
 from splat_slam.datasets.room.renderer import Renderer, Shot
 from splat_slam.datasets.room.ring_walk import RingWalk
 from splat_slam.datasets.room.scene import Placement, Scene
@@ -23,12 +25,13 @@ FRAMES_PER_S = 30
 FIRST_STAMP_NS = NS_PER_S
 FOCAL_PER_WIDTH = 525 / 640
 DEPTH_UNIT_M = 1 / 5000
+PEOPLE = {"crossing": Crossing, "leading": Leading}
 
 
 class _Stream(IntEnum):
     """Each use of chance has a stream of its own, so that one option does not change what another draws."""
 
-    FURNITURE, TEXTURES, PATH, EXPOSURE, NOISE = range(5)
+    FURNITURE, TEXTURES, PATH, EXPOSURE, NOISE, PEOPLE = range(6)
 
 
 class RoomRecording:
@@ -44,7 +47,14 @@ class RoomRecording:
         frames = settings.frames or round(self.walk.duration_s * FRAMES_PER_S)
         self.stamps_ns: Sequence[int] = [FIRST_STAMP_NS + i * NS_PER_S // FRAMES_PER_S for i in range(frames)]
         self._exposure = sensor.Exposure(self._rng(_Stream.EXPOSURE))
-        self._renderer = Renderer(self.scene, [], self.camera.pinhole, self._rng(_Stream.TEXTURES))
+        kind = PEOPLE.get(settings.people)
+        self._people = kind(self.walk, self._rng(_Stream.PEOPLE)) if kind else None
+        movable = list(self._people.pieces) if self._people else []
+        self.box: MovedBox | None = None
+        if settings.move_box_at_s is not None:
+            self.box = MovedBox(settings.move_box_at_s, self.scene, self.camera, self.walk.poses(np.zeros(1))[0])
+            movable.append(self.box.piece)
+        self._renderer = Renderer(self.scene, movable, self.camera.pinhole, self._rng(_Stream.TEXTURES))
 
     @property
     def look_alikes(self) -> list[tuple[int, int]]:
@@ -70,6 +80,12 @@ class RoomRecording:
         depth[depth > np.iinfo(np.uint16).max] = 0  # out of range
         return Frame(stamp_ns, color, depth_stamp_ns, depth.astype(np.uint16), DEPTH_UNIT_M)
 
+    def moving_pixels(self, index: int) -> Array:
+        """True [H, W] where the colour image shows a person. The box does not count, as it is never seen to move."""
+        shot = self._shot(self.stamps_ns[index])
+        shown = self._renderer.figure_indices(shot)
+        return (shown >= 0) & (shown < len(shot.figures) - (self.box is not None))
+
     def ground_truth(self) -> Trajectory:
         stamps_ns = np.array(self.stamps_ns, np.int64)
         return Trajectory(stamps_ns, self.walk.poses((stamps_ns - FIRST_STAMP_NS) / NS_PER_S))
@@ -85,7 +101,10 @@ class RoomRecording:
         height = self._settings.height
         delays_s = self._settings.readout_s * ((np.arange(height) + 0.5) / height - 0.5)
         times_s = (stamp_ns - FIRST_STAMP_NS) / NS_PER_S + delays_s
-        return Shot(self.walk.poses(times_s), [])
+        figures = self._people.figures(times_s) if self._people else []
+        if self.box:
+            figures.append(self.box.figure(times_s))
+        return Shot(self.walk.poses(times_s), figures)
 
     def _rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self._settings.seed, spawn_key=stream))

@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial import cKDTree
 
 from splat_slam.arrays import Array
 
 DIRECTIONS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 CELLS_PER_TWO_LEGS = 11  # short legs bound how far the camera sees, and so the cost of a frame
 SHORTEST_LEG, LEG_SPREAD = 3, 2
+GAP = 2  # at least, between parts of the ring
 SAMPLES_PER_CELL = 20
 CORNER_CUT = 0.27  # the σ that rounds the line's corners
 
@@ -56,12 +58,25 @@ class Ring:
 
 def draw_ring(half_count: int, rng: np.random.Generator) -> Ring:
     """A rectangle, whose corners become staircases as it grows."""
+    while True:
+        ring = _draw_legs(half_count, rng)
+        if len(ring.legs) == 2 or not _is_pinched(ring):
+            return ring
+
+
+def _is_pinched(ring: Ring) -> bool:
+    """Whether cells come close that are not just round a corner from each other. Two staircases may even cross."""
+    first, second = cKDTree(ring.cells).query_pairs(GAP, p=np.inf, output_type="ndarray").T
+    return bool(np.any(np.minimum(second - first, len(ring) - second + first) > 2 * GAP))
+
+
+def _draw_legs(half_count: int, rng: np.random.Generator) -> Ring:
     pairs = max(1, round(half_count / CELLS_PER_TWO_LEGS))
     legs = np.diff(np.arange(2 * pairs + 1) * half_count // (2 * pairs))
     for giver, taker in rng.permutation(2 * pairs).reshape(-1, 2):
         given = rng.integers(np.clip(legs[giver] - SHORTEST_LEG, 0, LEG_SPREAD) + 1)
         legs[giver], legs[taker] = legs[giver] - given, legs[taker] + given
-    longest = legs.argmax()
+    longest = int(legs.argmax())
     legs[[1, longest]] = legs[[longest, 1]]
     eastward = rng.integers(math.ceil(pairs / 2), pairs + 1)
     half = np.repeat([0, 1] * eastward + [2, 1] * (pairs - eastward), legs)

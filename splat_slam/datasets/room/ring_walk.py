@@ -23,10 +23,9 @@ WOBBLE_SIZES = np.array(
 )
 GLANCE, GLANCE_CHANCE = (math.radians(22), math.radians(38)), 0.3
 PERSON_TO_WALL_M = 0.56  # half a person, and the depth of the furniture
-BLEND_S = 2.0
+TURN_SIGMA_M, BLEND_S = 1.03, 2.0
 # These are in cells.
-START = 0.7
-TURN_SIGMA, LOOK_AHEAD = 0.37, 0.1
+START, LOOK_AHEAD = 0.7, 0.1
 GLANCE_SIGMA, GLANCE_AT = 0.35, 0.3
 ALIKE_MARGINS = (0.7, 1.0)  # nearer to a corner, the camera sees into the next leg
 
@@ -82,9 +81,9 @@ class RingWalk:
 
 def _headings(plan: FloorPlan) -> Array:
     """At each point of the line. The head turns a little before the body, and more gently."""
-    ring = plan.ring
+    ring, sigma = plan.ring, TURN_SIGMA_M / plan.cell_m * SAMPLES_PER_CELL
     laps = np.concatenate([ring.headings + 4 * ring.sense * lap for lap in (-1, 0, 1)])
-    smooth = gaussian_filter1d(math.pi / 2 * laps.repeat(SAMPLES_PER_CELL), TURN_SIGMA * SAMPLES_PER_CELL)
+    smooth = gaussian_filter1d(math.pi / 2 * laps.repeat(SAMPLES_PER_CELL), sigma)
     return np.split(np.roll(smooth, -round(LOOK_AHEAD * SAMPLES_PER_CELL)), 3)[1]
 
 

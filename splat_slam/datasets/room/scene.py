@@ -42,6 +42,11 @@ class Piece:
         return tabulate(self.solids)
 
 
+def loose_piece(solids: Sequence[Solid]) -> Piece:
+    """Something that carries its light with it, from above and all round."""
+    return Piece((4.0, 4.0, 4.0), tuple(solids), (Light((0.0, 0.0, 2.8), (4.0, 4.0, 0.0), (4.0, 3.9, 3.6), 16),))
+
+
 class Placement(NamedTuple):
     piece: Piece
     T_world_piece: Pose

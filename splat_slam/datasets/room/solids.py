@@ -92,6 +92,14 @@ def pose(position: Vector, turn: float = 0.0, tilt: float = 0.0, roll: float = 0
     return from_twist(twists[0]) @ from_twist(twists[1]) @ from_twist(twists[2])
 
 
+def upright_poses(places: Array, headings: Array) -> Array:
+    """[N, 4, 4] for things that stand on the floor at places [N, 2]."""
+    T = np.tile(np.eye(4), (len(places), 1, 1))
+    cos, sin = np.cos(headings), np.sin(headings)
+    T[:, 0, 0], T[:, 0, 1], T[:, 1, 0], T[:, 1, 1], T[:, :2, 3] = cos, -sin, sin, cos, places
+    return T
+
+
 def placed(solids: Iterable[Solid], T_world_piece: Pose) -> list[Solid]:
     return [replace(solid, T_world_solid=T_world_piece @ solid.T_world_solid) for solid in solids]
 
