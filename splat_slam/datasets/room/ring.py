@@ -12,7 +12,7 @@ from splat_slam.arrays import Array
 
 DIRECTIONS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 CELLS_PER_TWO_LEGS = 11  # short legs bound how far the camera sees, and so the cost of a frame
-SHORTEST_LEG, LEG_SPREAD = 3, 2
+SHORTEST_LEG, LEG_SPREAD = 3, 3
 GAP = 2  # at least, between parts of the ring
 SAMPLES_PER_CELL = 20
 CORNER_CUT = 0.27  # the σ that rounds the line's corners
@@ -73,9 +73,11 @@ def _is_pinched(ring: Ring) -> bool:
 def _draw_legs(half_count: int, rng: np.random.Generator) -> Ring:
     pairs = max(1, round(half_count / CELLS_PER_TWO_LEGS))
     legs = np.diff(np.arange(2 * pairs + 1) * half_count // (2 * pairs))
-    for giver, taker in rng.permutation(2 * pairs).reshape(-1, 2):
-        given = rng.integers(np.clip(legs[giver] - SHORTEST_LEG, 0, LEG_SPREAD) + 1)
-        legs[giver], legs[taker] = legs[giver] - given, legs[taker] + given
+    limit = legs.max() + LEG_SPREAD
+    for giver, taker in rng.integers(len(legs), size=(len(legs) * limit, 2)):
+        if legs[giver] > SHORTEST_LEG and legs[taker] < limit:
+            legs[giver] -= 1
+            legs[taker] += 1
     longest = int(legs.argmax())
     legs[[1, longest]] = legs[[longest, 1]]
     eastward = rng.integers(math.ceil(pairs / 2), pairs + 1)
