@@ -31,7 +31,7 @@ class FloorPlan:
     start: int
     """The corner after which the walk begins."""
     look_alike: range
-    """A leg with both its corners, which is the same again half a lap on."""
+    """A leg with both its corners. All but the first corner is the same again half a lap on."""
     originals: dict[int, int]
     """For each cell that is a copy, the cell that it copies."""
     uses: list[Use]
@@ -48,7 +48,7 @@ def draw_plan(loop_m: float, rng: np.random.Generator) -> FloorPlan:
     width_m = min(rng.uniform(*WIDTH_M), cell_m - 2 * THINNEST_WALL_M)
     look_alike = range(ring.legs[0], ring.legs[0] + ring.legs[1] + 1)
     start = 0 if ring.legs[0] > 1 else look_alike.start
-    originals = {(cell + half) % len(ring): cell for cell in look_alike}
+    originals = {(cell + half) % len(ring): cell for cell in look_alike[1:]}
     beyond = [look_alike.stop, (look_alike.stop + half) % len(ring)]
     bare_sides = {}
     if len(ring.legs) > 2:
