@@ -25,7 +25,8 @@ CAMERAS = {
 # Name: default, choices, description. An empty argument sets nothing, and so leaves params_file its say.
 ARGUMENTS: dict[str, tuple[str | None, list[str] | None, str]] = {
     "recording": (None, None, "Any input that `splat-slam run` reads."),
-    "map": (None, None, "The .splatmap file to serve."),
+    "map": (None, None, "The .splatmap file, which stays as it is."),
+    "continue_map": ("", None, "A .splatmap file to go on from. Changes are saved to map_folder."),
     "namespace": ("splat_slam", None, "Of the nodes, and so of their topics and services."),
     "camera": ("", ["", *CAMERAS], "A preset of topics and depth range."),
     "color_topic": ("", None, "The colour images. Unset: color/image in the namespace."),
@@ -96,7 +97,9 @@ def _overrides(given: dict[str, str], playing: bool) -> dict[str, Any]:
     if given["recording"]:
         texts["play.recording"] = _existing(given, "recording")
     if given["map"]:
-        texts["map_file"], values["autosave_s"] = _existing(given, "map"), 0.0
+        texts["map_file"], values["autosave_s"], values["localize"] = _existing(given, "map"), 0.0, True
+    if given["continue_map"]:
+        texts["map_file"] = _existing(given, "continue_map")
     if given["use_sim_time"]:
         values["use_sim_time"] = _is_true(given["use_sim_time"])
         if playing:

@@ -8,4 +8,4 @@ from launch import LaunchDescription
 
 def generate_launch_description() -> LaunchDescription:
     describe = run_path(str(Path(__file__).with_name("common.py")))["describe"]
-    return describe("tracking", "mapping", "render", "play", without=("recording", "map", "camera"))
+    return describe("tracking", "mapping", "render", "play", without=("recording", "map", "continue_map", "camera"))

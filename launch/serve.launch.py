@@ -7,6 +7,6 @@ from launch import LaunchDescription
 
 
 def generate_launch_description() -> LaunchDescription:
-    unused = "recording", "camera", "color_topic", "depth_topic", "camera_info_topic", "composed"
+    unused = "recording", "continue_map", "camera", "color_topic", "depth_topic", "camera_info_topic", "composed"
     describe = run_path(str(Path(__file__).with_name("common.py")))["describe"]
     return describe("mapping", "render", without=unused)

@@ -6,7 +6,10 @@ uint32 oldest_held_id        # the tracker can send no earlier keyframe again
 
 uint32 anchor_id
 float64[16] anchor_from_camera
+float64[36] covariance       # of a twist in the camera's frame: linear, then angular
+uint8 source                 # 0: tracked; 1: given from outside; 2: guessed, at the start of a fragment
 float64[16] map_from_anchor  # for a mapper that lacks the anchor
+bool is_adrift               # and whether that is only a guess
 
 sensor_msgs/CameraInfo camera  # with the colour stamp and the camera's frame
 builtin_interfaces/Time depth_stamp
@@ -16,6 +19,7 @@ float64 depth_unit_m
 float64 typical_depth_m
 float64[6] velocity          # of the camera, in its own frame: linear, then angular
 float64 readout_s
+float64 depth_offset_s
 
 # The frames tracked since the keyframe before.
 int64[] frame_stamps_ns

@@ -13,5 +13,7 @@ Chunk[] chunks
 sensor_msgs/CameraInfo camera  # the input camera
 uint32[] anchor_ids
 float64[] anchor_transforms    # map from anchor: 4x4, row by row
+uint32[] anchor_fragments      # 0 where the anchor's place in the map is known
+uint32[] nearby_anchor_ids     # those whose chunks agree with the last keyframe
 uint32[] removed_chunk_ids
 float64[3] color_gain

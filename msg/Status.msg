@@ -6,6 +6,7 @@ uint8 WEAK=2     # there is a pose, but some direction is loose; see the odometr
 uint8 LOST=3     # frames arrive, and have no pose
 uint8 STALE=4    # frames have stopped
 uint8 PAUSED=5   # by the pause service, or because simulated time stands still
+uint8 ADRIFT=6   # tracked in a fragment that is not joined to the map: there is local odometry, and no pose in the map
 
 std_msgs/Header header  # the newest frame's stamp
 uint8 state

@@ -3,11 +3,19 @@ from pathlib import Path
 
 import pytest
 
+from splat_slam.config.settings import Settings
+from splat_slam.map.budget import hold_to_budget
 from splat_slam.process import claim_process
 
 DATA_VARIABLE = "SPLAT_SLAM_DATA"
 
 claim_process()
+
+
+@pytest.fixture(autouse=True)
+def _default_budget():
+    """It belongs to the process, so one test's would hold for the next."""
+    hold_to_budget(Settings())
 
 
 @pytest.fixture(scope="session")

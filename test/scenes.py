@@ -11,16 +11,18 @@ from splat_slam.config.scene import SceneSettings
 from splat_slam.datasets.room.recording import RoomRecording
 from splat_slam.evaluation.scores import compare_trajectories
 from splat_slam.geometry.camera import Camera, Pinhole
-from splat_slam.geometry.pose import invert
+from splat_slam.geometry.pose import invert, to_twist, transform
+from splat_slam.map.replica import Replica
 from splat_slam.sensor.frame import Frame
 from splat_slam.slam import Slam
+from splat_slam.splats.table import MEAN
 
 
 @cache
 def room(frames=60, width=320, height=240, **options):
     """The recording and its frames."""
     recording = RoomRecording(SceneSettings(frames=frames, width=width, height=height, **options))
-    return recording, [recording.read(index) for index in range(frames)]
+    return recording, [recording.read(index) for index in range(len(recording.stamps_ns))]
 
 
 def true_poses(recording):
@@ -29,8 +31,8 @@ def true_poses(recording):
     return invert(poses[0]) @ poses
 
 
-def run_slam(camera, frames, **settings):
-    with Slam(camera, build_settings(settings)) as slam:
+def run_slam(camera, frames, saved=None, localize=False, **settings):
+    with Slam(camera, build_settings(settings), saved=saved, localize=localize) as slam:
         for frame in frames:
             slam.process(frame)
         return slam, slam.finish()
@@ -38,6 +40,22 @@ def run_slam(camera, frames, **settings):
 
 def ate_cm(saved, recording):
     return compare_trajectories(saved.trajectory(), recording.ground_truth()).ate_cm
+
+
+def error(result, truth):
+    """The greatest of the six, in metres or radians."""
+    return np.abs(to_twist(invert(truth) @ result.estimate.T_world_camera)).max()
+
+
+def restamped(frames):
+    return [
+        replace(f, stamp_ns=(i + 1) * 33_333_333, depth_stamp_ns=(i + 1) * 33_333_333) for i, f in enumerate(frames)
+    ]
+
+
+def true_means(recording, saved):
+    """Of the Gaussians, in the scene's frame."""
+    return transform(recording.ground_truth().T_world_camera[0], Replica(saved.snapshot).table()[MEAN].T)
 
 
 def through_lens(frames, ideal, camera):

@@ -20,7 +20,7 @@ def test_the_generated_room(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "frames", "ate_cm", "psnr_db", "depth_within_2pc"),
-    [("freiburg1_desk", 596, 1.5, 21.0, 0.80), ("freiburg1_xyz_15hz", 399, 1.0, 23.0, 0.86)],
+    [("freiburg1_desk", 596, 1.1, 21.0, 0.80), ("freiburg1_xyz_15hz", 399, 0.85, 23.0, 0.86)],
 )
 def test_a_real_recording(data, tmp_path, name, frames, ate_cm, psnr_db, depth_within_2pc):
     metrics = run(tmp_path, data / name)

@@ -15,7 +15,7 @@ from splat_slam.kernels.compiler import CACHE_FOLDER
 from splat_slam.process import claim_process, thread_count
 from splat_slam.splats.device import build_gsplat, choose_device, cuda_obstacle, gsplat_is_built
 
-LIBRARIES = "torch", "gsplat", "numba", "numpy"
+LIBRARIES = "torch", "gsplat", "gtsam", "numba", "numpy"
 VECTOR_UNITS = {"avx512f": "AVX-512", "avx2": "AVX2", "neon": "NEON", "sse2": "SSE2"}
 
 
@@ -33,7 +33,7 @@ def examine(wanted: str) -> None:
 
     started = time.perf_counter()
     with console.status("Compiling the kernels"):
-        warm_up(device.name)
+        warm_up(Settings(), device.name)
         open_recording(None, Settings(scene=SceneSettings(width=64, height=64))).read(0)
     features = llvmlite.binding.get_host_cpu_features()
     vectors = next((name for feature, name in VECTOR_UNITS.items() if features.get(feature)), "no known vector unit")

@@ -13,6 +13,7 @@ from splat_slam.process import claim_process, thread_count
 def generate_room(settings: Settings, out: Path, overwrite: bool) -> None:
     claim_process()
     check_output(out, tum.NAMES, overwrite)
-    room, count = open_recording(None, settings), settings.scene.frames
+    room = open_recording(None, settings)
+    count = len(room.stamps_ns)
     tum.write_tum(out, room, with_progress(read_frames(room, thread_count(settings.threads)), count, "Generating"))
     console.print(f"Wrote {count} frames into {out.absolute()}")

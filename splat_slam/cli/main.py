@@ -41,15 +41,16 @@ def run(
     device: Device = DeviceChoice.auto,
     config: Config = None,
     assignments: Set = None,
+    map_file: Annotated[Path | None, typer.Option("--map", metavar="FILE", help="A saved map to go on from.")] = None,
+    localize: Annotated[bool, typer.Option("--localize", help="Only find the camera in the --map.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Turn a recording into a trajectory, a map and a report."""
     from splat_slam.cli.run import RunOptions, run_slam
     from splat_slam.cli.settings import gather_settings
 
-    run_slam(
-        recording, gather_settings(config, assignments), RunOptions(out, holdout, preload, device.value, overwrite)
-    )
+    options = RunOptions(out, holdout, preload, device.value, overwrite, map_file, localize)
+    run_slam(recording, gather_settings(config, assignments), options)
 
 
 @app.command()

@@ -6,11 +6,13 @@ from pathlib import Path
 
 from splat_slam.arrays import Pose
 from splat_slam.cli.terminal import console, with_progress
+from splat_slam.config.settings import Settings
 from splat_slam.errors import InputError
 from splat_slam.io.calibration import read_calibration
 from splat_slam.io.map_file import load_map
 from splat_slam.io.output import check_output, view_names, write_view
 from splat_slam.io.trajectory import read_trajectory
+from splat_slam.map.budget import hold_to_budget
 from splat_slam.map.renderer import Renderer
 from splat_slam.map.replica import Replica
 from splat_slam.process import claim_process, thread_count
@@ -21,6 +23,7 @@ def render_poses(
     map_file: Path, poses: Path, calibration: Path | None, out: Path, device: str, overwrite: bool
 ) -> None:
     claim_process()
+    hold_to_budget(Settings())
     trajectory = read_trajectory(poses)
     names = Counter(name for stamp_ns in trajectory.stamps_ns for name in view_names(stamp_ns))
     if (repeated := names.most_common(1)[0])[1] > 1:

@@ -11,15 +11,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import typer
 
+from splat_slam.arrays import Array
 from splat_slam.cli.terminal import console, print_table, with_progress
 from splat_slam.config.settings import Settings
 from splat_slam.datasets.open import check_depth, open_recording, read_frames
 from splat_slam.datasets.recording import Recording
 from splat_slam.errors import InputError
-from splat_slam.evaluation.results import NAMES, REPORT, Run, write_results
+from splat_slam.evaluation.results import FRAGMENTS, MAP, NAMES, REPORT, SPLATS, Run, write_results
 from splat_slam.geometry.trajectory import Trajectory
+from splat_slam.io.images import read_mask
+from splat_slam.io.map_file import load_map
 from splat_slam.io.output import check_output
 from splat_slam.io.trajectory import format_stamp
+from splat_slam.map.budget import hold_to_budget
+from splat_slam.paging import PAGER
 from splat_slam.process import catch_stop_signals, claim_process, thread_count
 from splat_slam.sensor.frame import Frame
 from splat_slam.splats.device import choose_device
@@ -37,36 +42,46 @@ class RunOptions(NamedTuple):
     preload: bool
     device: str
     overwrite: bool
+    map_file: Path | None
+    localize: bool
 
 
 def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None:
     claim_process()
-    check_output(options.out, NAMES, options.overwrite)
-    recording = open_recording(path, settings)
+    hold_to_budget(settings)
+    if options.localize and not options.map_file:
+        raise InputError("--localize needs a --map to find the camera in")
+    names = [name for name in NAMES if not (options.localize and name in (MAP, SPLATS))]
+    check_output(options.out, names, options.overwrite)
+    recording, given = open_recording(path, settings), load_map(options.map_file) if options.map_file else None
+    mask = read_mask(Path(settings.input.mask_file)) if settings.input.mask_file else None
     count, truth = len(recording.stamps_ns), _ground_truth(recording)
     depth_note, device = check_depth(recording, settings.sensor), choose_device(options.device)
     frames: Iterable[Frame] = read_frames(recording, thread_count(settings.threads) if options.preload else 1)
     if options.preload:
         frames = list(with_progress(frames, count, "Decoding"))
 
-    from splat_slam.slam import Slam, warm_up  # loads torch, which bad input need not wait for
+    from splat_slam.slam import Slam, warm_up  # loads the solver, which bad input need not wait for
 
     with console.status("Loading the kernels; the first time, compiling them takes half a minute"):
-        warm_up(device.name)
+        warm_up(settings, device.name)
     stop = catch_stop_signals()
     console.print(f"{recording.name}: {count} frames, {depth_note}, on {device.description}")
-    with Slam(recording.camera, settings, device.name) as slam:
+    with Slam(recording.camera, settings, device.name, given, options.localize) as slam:
         started = time.perf_counter()
-        fault = _feed(slam, with_progress(frames, count, "Mapping"), options.holdout, stop)
+        fault = _feed(slam, with_progress(frames, count, "Mapping"), mask, options.holdout, stop)
         saved = slam.finish(polish=not stop.is_set())
         run = Run(recording, truth, settings, device, slam, saved, time.perf_counter() - started)
-    if not saved.poses:
-        raise fault or InputError(
-            f"{recording.name}: no frame could start a map; each is black or has too little depth"
+    if not slam.poses():
+        cause = (
+            f"was recognised in {options.map_file}"
+            if options.localize
+            else "could start a map; each is black or has too little depth"
         )
+        raise fault or InputError(f"{recording.name}: no frame {cause}")
     # Half a run replaces nothing, and does not stand in the way of a second try.
     out = options.out / time.strftime("partial-%Y%m%d-%H%M%S") if fault else options.out
-    check_output(out, NAMES, options.overwrite)  # another run may have written there since
+    check_output(out, names, options.overwrite)  # another run may have written there since
     with console.status("Writing the results"):
         metrics = write_results(out, run, stop)
     if fault:
@@ -77,17 +92,28 @@ def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None
         console.print(
             f"Warning: {len(lost)} of {metrics.frames} frames have no pose, the first at {format_stamp(lost[0])} s."
         )
+    if metrics.adrift_frames:
+        console.print(
+            f"Warning: {metrics.adrift_frames} frames never joined the map; their poses are in {out / FRAGMENTS}"
+        )
+    if PAGER.problem:
+        console.print(f"Warning: {PAGER.problem}")
     console.print(f"{'Stopped early. ' if metrics.interrupted else ''}The report is {(out / REPORT).absolute()}")
     if metrics.interrupted:
         raise typer.Exit(INTERRUPTED_STATUS)
 
 
-def _feed(slam: Slam, frames: Generator[Frame, None, None], holdout: bool, stop: threading.Event) -> InputError | None:
+def _feed(
+    slam: Slam, frames: Generator[Frame, None, None], mask: Array | None, holdout: bool, stop: threading.Event
+) -> InputError | None:
     """A frame that cannot be read stops the run, and is returned as the fault."""
     try:
         with closing(frames):
             for index, frame in enumerate(frames):
-                slam.process(frame, held_out=holdout and index % HOLDOUT_PERIOD == HOLDOUT_PLACE)
+                slam.process(
+                    frame if mask is None else frame.without(mask),
+                    held_out=holdout and index % HOLDOUT_PERIOD == HOLDOUT_PLACE,
+                )
                 if stop.is_set():
                     break
     except InputError as fault:

@@ -52,6 +52,7 @@ class NodeSettings(Settings):
     )
     map_folder: str = Field(default="", description="Where maps are saved. Empty: `splat_slam` in ROS's home folder.")
     map_file: str = Field(default="", description="A map to load at the start.")
+    localize: bool = Field(default=False, description="Only find the camera in the loaded map, and never change that.")
     autosave_s: float = Field(
         default=30.0, ge=0, description="Time between saves of a changed map. 0: never, not even on exit."
     )
@@ -59,6 +60,7 @@ class NodeSettings(Settings):
     cloud_voxel_m: float = Field(
         default=0.02, ge=0.001, description="The point cloud has at most one point in such a cube."
     )
+    report_period_s: float = Field(default=1.0, ge=0.02, le=2, description="Time between messages on /diagnostics.")
     render: RenderSettings = RenderSettings()
     view: ViewSettings = ViewSettings()
     play: PlaySettings = PlaySettings()

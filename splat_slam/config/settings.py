@@ -19,6 +19,9 @@ class InputSettings(Section):
     rate_hz: float = Field(
         default=30.0, gt=0, le=1000, description="Frame rate of folders whose file names are not times."
     )
+    mask_file: str = Field(
+        default="", description="An image that is not black where the camera's is to be ignored, as on a robot's arm."
+    )
 
 
 class SensorSettings(Section):
@@ -29,6 +32,12 @@ class SensorSettings(Section):
         ge=-0.1,
         le=0.1,
         description="Time from the first row of an image to its last, or 0 for a global shutter. Unset: estimated.",
+    )
+    depth_offset_s: float | None = Field(
+        default=None,
+        ge=-0.1,
+        le=0.1,
+        description="How much later than its stamp says a depth image is taken, by colour's clock. Unset: estimated.",
     )
 
     @model_validator(mode="after")
@@ -51,6 +60,9 @@ class TrackingSettings(Section):
     min_inlier_share: float = Field(
         default=0.5, ge=0, le=1, description="A frame is lost when less of it agrees with the map."
     )
+    new_fragment_after_s: float = Field(
+        default=1.0, ge=0, description="A camera that sees well and stays lost for this long starts a new fragment."
+    )
 
 
 class MappingSettings(Section):
@@ -63,15 +75,15 @@ class MappingSettings(Section):
     steps_per_update: int = Field(
         default=5, ge=0, le=10_000, description="Optimisation steps in each; more is sharper and slower."
     )
-    image_memory_mb: float = Field(
-        default=200.0, ge=0, description="Keyframe images beyond this are kept compressed, which is slower."
-    )
     final_steps: int = Field(default=30, ge=0, le=1_000_000, description="Optimisation steps after the last frame.")
 
 
 class Settings(Section):
     threads: int | None = Field(
         default=None, ge=1, le=256, description="Threads for the CPU kernels. Unset: one a core, up to 8."
+    )
+    memory_mb: float = Field(
+        default=400.0, ge=1, description="The most that a process holds of Gaussians and images. The rest is on disk."
     )
     input: InputSettings = InputSettings()
     sensor: SensorSettings = SensorSettings()

@@ -20,16 +20,21 @@ class Metrics(BaseModel):
     frames: Annotated[int, Shown("Frames")]
     lost_frames: Annotated[int, Shown("Lost, with no pose")]
     weak_frames: Annotated[int, Shown("Weak, with a loose direction")]
+    adrift_frames: Annotated[int, Shown("In fragments that never joined the map")]
+    loops: Annotated[int, Shown("Loops closed")]
+    relocalizations: Annotated[int, Shown("Times found again")]
     dropped_frames: Annotated[int, Shown("Dropped: repeated, or no depth near")]
     fps: Annotated[float, Shown("Rate", "{:.1f} frames/s")]
     tracking_ms: Annotated[float, Shown("Tracking, a frame", "{:.1f} ms")]
     mapping_ms: Annotated[float, Shown("Mapping, a frame", "{:.1f} ms")]
     peak_memory_mb: Annotated[float, Shown("Peak memory", "{:.0f} MB")]
+    paged_mb: Annotated[int, Shown("On disk, beyond the memory budget", "{:,} MB")]
     gaussians: Annotated[int, Shown("Gaussians")]
     keyframes: Annotated[int, Shown("Keyframes kept")]
     optimization_steps: Annotated[int, Shown("Optimisation steps")]
     skipped_steps: Annotated[int, Shown("Steps skipped for a bad gradient")]
     readout_ms: Annotated[float, Shown("Shutter readout", "{:.1f} ms")]
+    depth_offset_ms: Annotated[float, Shown("Depth, later than its stamp", "{:.1f} ms")]
     ate_cm: Annotated[float | None, Shown("Trajectory error (ATE)", "{:.2f} cm")] = None
     views: Annotated[int | None, Shown("Held-out views")] = None
     psnr_db: Annotated[float | None, Shown("PSNR, exposure fitted", "{:.1f} dB")] = None

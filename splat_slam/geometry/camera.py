@@ -31,6 +31,10 @@ class Pinhole:
     cy: float
 
     @property
+    def area(self) -> int:
+        return self.width * self.height
+
+    @property
     def K(self) -> Array:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float)
 

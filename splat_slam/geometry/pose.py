@@ -92,3 +92,10 @@ def view_change(T_a_b: Pose, depth_m: float) -> float:
     """How far the picture moves between two cameras, in radians, for a scene `depth_m` away."""
     twist = to_twist(T_a_b)
     return float(np.linalg.norm(twist[:3]) / depth_m + np.linalg.norm(twist[3:]))
+
+
+def view_changes(T_world_a: Pose, T_world_b: Sequence[Pose], depth_m: float) -> Array:
+    """`view_change` from one camera to each of many."""
+    poses = np.reshape(T_world_b, (-1, 4, 4))
+    angles = np.arccos((((poses[:, :3, :3] * T_world_a[:3, :3]).sum(axis=(1, 2)) - 1) / 2).clip(-1, 1))
+    return angles + np.linalg.norm(poses[:, :3, 3] - T_world_a[:3, 3], axis=1) / depth_m

@@ -53,6 +53,11 @@ class TransformTree:
             del edge.stamps_ns[:expired], edge.samples[:expired]
             self._changed.notify_all()
 
+    def forget_motion(self) -> None:
+        """For when time has gone back. Static transforms are sent only once, and stay."""
+        with self._changed:
+            self._edges = {child: edge for child, edge in self._edges.items() if edge.is_static}
+
     def static_root(self, frame: str, below: Container[str] = ()) -> str:
         """The furthest ancestor that `frame` is fixed to, short of the frames named."""
         with self._changed:

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import yaml
 
@@ -56,13 +56,19 @@ def read_rows(path: Path, columns: int) -> Iterator[tuple[str, list[str]]]:
 
 
 def write_atomically(path: Path, contents: bytes) -> None:
+    with replacing(path) as file:
+        file.write(contents)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """A crash or a full disk leaves the old file whole."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     with blaming(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("xb") as file:
-                file.write(contents)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)

@@ -33,6 +33,13 @@ def read_color(path: Path) -> Array:
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def read_mask(path: Path) -> Array:
+    """bool [H, W]: where it is not black. Half-way values, which compression leaves, go to the nearer side."""
+    with _opened(path.expanduser()) as image:
+        values = np.asarray(image if image.mode[0] in "IF" else image.convert("RGB")).reshape(*image.size[::-1], -1)
+    return values.max(axis=2) > values.max() / 2
+
+
 def read_depth(path: Path, units_per_m: float) -> tuple[Array, float]:
     """uint16 [H, W] and the metres in one unit of it. An image of floats is in metres."""
     with _opened(path) as image:

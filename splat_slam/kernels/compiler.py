@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,21 +15,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 FAST_MATH = ("nsz", "arcp", "contract", "afn", "reassoc")
 _OPTIONS = {"fastmath": set(FAST_MATH), "error_model": "numpy"}
 
-
-def _cache_folder() -> str:
-    # Numba notices a change to a kernel's own file, but not to helpers that it inlined from another. So shared
-    # helpers live in this folder, and its digest names the cache.
-    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
-    root = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return str(Path(root, "splat_slam", hashlib.sha256(sources).hexdigest()[:16]))
-
-
-CACHE_FOLDER = _cache_folder()
+CACHE_FOLDER = Path(numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "splat_slam")
 
 
 def kernel(function: Function) -> Function:
     """A serial function that Python calls. It releases the GIL, and is cached on disk."""
-    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
+    # Numba notices a change to a kernel's own file, but not to helpers that it inlined from another.
+    helpers = (each.py_func for each in function.__globals__.values() if numba.extending.is_jitted(each))
+    files = {Path(each.__code__.co_filename) for each in helpers} - {Path(function.__code__.co_filename)}
+    folder = CACHE_FOLDER / _digest(frozenset({*files, *_shared_files()}))
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         return numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
     finally:
@@ -41,3 +37,13 @@ def helper(function: Function) -> Function:
     return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)(
         function
     )
+
+
+@cache
+def _shared_files() -> list[Path]:
+    return list(Path(__file__).parent.glob("*.py"))
+
+
+@cache
+def _digest(files: frozenset[Path]) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:16]

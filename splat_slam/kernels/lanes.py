@@ -176,6 +176,15 @@ def store(builder: Any, data: Any, index: Any, values: Any) -> None:
     builder.store(values, _address(builder, data, index), align=4)
 
 
+@_instruction(types.void, "array", "index", "lanes", "lanes")
+def store_where(builder: Any, data: Any, index: Any, mask: Any, values: Any) -> None:
+    """Lanes outside the mask may lie past the end of the array."""
+    address = _address(builder, data, index)
+    kind = ir.FunctionType(ir.VoidType(), [_FLOATS, address.type, _INT, _BITS])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.masked.store.v16f32.p0")
+    builder.call(function, [values, address, _INT(4), mask])
+
+
 @_instruction(_lanes, "array", "lanes", "index")
 def gather(builder: Any, data: Any, indices: Any, offset: Any) -> Any:
     """array.flat[indices + offset], from a float32 or an unsigned array."""
@@ -232,6 +241,16 @@ def prefetch(builder: Any, data: Any, index: Any) -> None:
     read, keep_close, is_data = _INT(0), _INT(3), _INT(1)
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     builder.call(function, [address, read, keep_close, is_data])
+
+
+@_instruction(types.CPointer(types.float32), "index")
+def floats_at(builder: Any, address: Any) -> Any:
+    return builder.inttoptr(address, _FLOAT.as_pointer())
+
+
+@_instruction(types.int64, "index")
+def count_bits(builder: Any, bits: Any) -> Any:
+    return builder.ctpop(bits)
 
 
 @_instruction(types.int64, "index")

@@ -1,5 +1,6 @@
 """Functions of lanes, and of three-vectors whose components are lanes or scalars."""
 
+import math
 from typing import Any, TypeAlias
 
 from splat_slam.arrays import Array
@@ -9,13 +10,13 @@ from splat_slam.kernels.lanes import (
     Lanes,
     bit_pattern,
     floor,
-    lane,
     lane_numbers,
     load,
     maximum,
     minimum,
     spread,
     store,
+    store_where,
     times_power_of_two,
     where,
 )
@@ -23,6 +24,8 @@ from splat_slam.kernels.lanes import (
 Vector: TypeAlias = tuple[Any, Any, Any]
 Matrix: TypeAlias = tuple[Vector, Vector, Vector]
 """Three rows."""
+
+LOG2_E = math.log2(math.e)
 
 
 @helper
@@ -43,6 +46,11 @@ def exp2(x: Lanes) -> Lanes:
     whole = floor(x)
     f = x - whole
     return times_power_of_two(1.0 + f * (0.69304399 + f * (0.24128287 + f * (0.05224052 + f * 0.01342679))), whole)
+
+
+@helper
+def exp(x: Lanes) -> Lanes:
+    return exp2(minimum(x * LOG2_E, 126.0))
 
 
 @helper
@@ -124,8 +132,7 @@ def write_row(table: Array, row: int, first: int, values: Lanes) -> None:
     if count >= WIDTH:
         store(table, row * table.shape[1] + first, values)
     else:
-        for number in range(count):
-            table[row, first + number] = lane(values, number)
+        store_where(table, row * table.shape[1] + first, lane_numbers() < count, values)
 
 
 @helper

@@ -8,12 +8,14 @@ import numpy as np
 
 from splat_slam.arrays import Array, Pose
 from splat_slam.geometry.camera import Camera, Pinhole
-from splat_slam.geometry.pose import invert
 from splat_slam.kernels.workers import SERIAL, Workers
+from splat_slam.map.frustum import chunks_in_view
 from splat_slam.map.replica import Replica
+from splat_slam.map.update import Chunk
 from splat_slam.splats.conventions import FILTER_PX2
 from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE
 from splat_slam.splats.draw import draw
+from splat_slam.splats.table import Scene
 
 SURFACE_ALPHA = 0.5
 """A pixel with less opacity has no depth."""
@@ -44,11 +46,19 @@ class Renderer:
     def __init__(self, replica: Replica, device: str = "cpu", workers: Workers = SERIAL) -> None:
         self._replica, self._device, self._workers = replica, device, workers
 
-    def planes(self, T_world_camera: Pose, camera: Pinhole, stride: int = 1) -> Array:
-        """As `Raster.image` describes them. `stride` says that `camera` takes every so many pixels of a larger one."""
-        T_camera_world = invert(T_world_camera)
-        parameters = self._replica.in_view(T_camera_world, camera)
-        return draw(parameters, T_camera_world, camera, FILTER_PX2 / stride**2, self._device, self._workers)
+    def planes(
+        self, T_world_camera: Pose, camera: Pinhole, stride: int = 1, chunks: list[Chunk] | None = None
+    ) -> Array:
+        """As `Raster.image` describes them, of the main fragment unless `chunks` are given.
+
+        `stride` says that `camera` takes every so many pixels of a larger one.
+        """
+        chunks = self._replica.chunks() if chunks is None else chunks
+        seen, poses = chunks_in_view(chunks, self._replica.anchors, T_world_camera, camera)
+        scene = Scene([chunk.table for chunk in seen], poses)
+        planes = draw(scene, camera, FILTER_PX2 / stride**2, self._device, self._workers)
+        planes[:DEPTH_PLANE] *= self._replica.color_gain.astype(np.float32)[:, None, None]
+        return planes
 
     def view(self, T_world_camera: Pose, camera: Camera) -> View:
         """The map through the camera's lens."""

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from splat_slam.arrays import Array
 from splat_slam.geometry.camera import Camera
 from splat_slam.geometry.trajectory import Trajectory
-from splat_slam.map.keyframe import AnchoredPose, Keyframe
+from splat_slam.map.graph import Edge
+from splat_slam.map.keyframe import MAIN, AnchoredPose, Keyframe
 from splat_slam.map.update import MapUpdate
 
 
@@ -16,6 +18,11 @@ class SavedMap:
     poses: dict[int, AnchoredPose]
     """Of every tracked frame, by its stamp."""
     held_out_stamps_ns: list[int]
+    edges: list[Edge]
+    hosts: dict[int, int]
+    """As `AnchorGraph` has them."""
+    corners: dict[int, Array]
+    """Of each keyframe, by its id. Those that are missing are found again."""
 
-    def trajectory(self) -> Trajectory:
-        return Trajectory.of({stamp_ns: pose.in_world(self.snapshot.anchors) for stamp_ns, pose in self.poses.items()})
+    def trajectory(self, fragment: int = MAIN) -> Trajectory:
+        return self.snapshot.trajectory(self.poses, fragment)

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from splat_slam.arrays import Array, Pose
+from splat_slam.geometry.trajectory import Trajectory
+from splat_slam.map.keyframe import MAIN, AnchoredPose
+from splat_slam.paging import Blob
 from splat_slam.splats import table as gaussians
 
 WIRE_FLOAT = np.dtype("<f4")
+
+
+def _table(data: Blob) -> Array:
+    return np.frombuffer(data.read(), WIRE_FLOAT).reshape(gaussians.ROWS, -1)
 
 
 @dataclass(frozen=True)
@@ -21,16 +28,24 @@ class Chunk:
     anchor_id: int
     bounds: Array
     """The low and high corners [2, 3] of a box around them."""
-    data: bytes
+    data: Blob
     """A table of Gaussians, row by row."""
 
     @staticmethod
     def pack(id: int, version: int, anchor_id: int, table: Array) -> Chunk:
-        return Chunk(id, version, anchor_id, gaussians.bounds(table), np.asarray(table, WIRE_FLOAT).tobytes())
+        return Chunk.of(id, version, anchor_id, Blob(np.asarray(table, WIRE_FLOAT).tobytes()))
+
+    @staticmethod
+    def of(id: int, version: int, anchor_id: int, data: Blob) -> Chunk:
+        return Chunk(id, version, anchor_id, gaussians.bounds(_table(data)), data)
 
     @property
     def table(self) -> Array:
-        return np.frombuffer(self.data, WIRE_FLOAT).reshape(gaussians.ROWS, -1)
+        return _table(self.data)
+
+    @property
+    def count(self) -> int:
+        return len(self.data) // (gaussians.ROWS * WIRE_FLOAT.itemsize)
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,15 @@ class MapUpdate:
     """[3]: takes the stored colours to the mean exposure of the keyframes."""
     last_keyframe_id: int
     """The mapper has taken in every keyframe up to this one."""
+    fragments: dict[int, int] = field(default_factory=dict)
+    """Of each of `anchors` that is not in MAIN."""
+    nearby_anchor_ids: frozenset[int] = frozenset()
+    """Those whose chunks agree with the last keyframe. The others may have drifted from it."""
+
+    def trajectory(self, poses: dict[int, AnchoredPose], fragment: int = MAIN) -> Trajectory:
+        """Those of the poses that are in a fragment of this snapshot."""
+        inside = {stamp: pose for stamp, pose in poses.items() if self.fragments.get(pose.anchor_id, MAIN) == fragment}
+        return Trajectory.of({stamp_ns: pose.in_world(self.anchors) for stamp_ns, pose in inside.items()})
 
     @staticmethod
     def empty(epoch: int) -> MapUpdate:

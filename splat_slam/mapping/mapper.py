@@ -1,137 +1,200 @@
 """The mapper: keyframes in, map updates out."""
 
-import math
+from collections.abc import Container, Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from splat_slam.arrays import Array, Pose
+from splat_slam.arrays import Array
 from splat_slam.config.settings import Settings
+from splat_slam.geometry.camera import Pinhole
 from splat_slam.geometry.pose import invert
 from splat_slam.kernels.workers import SERIAL, Workers
-from splat_slam.map.keyframe import WORLD, Keyframe
+from splat_slam.map.budget import IMAGE_SHARE, TRAINING_SHARE
+from splat_slam.map.frustum import chunks_in_view
+from splat_slam.map.graph import AnchorGraph
+from splat_slam.map.keyframe import WORLD, AnchoredPose, Keyframe
 from splat_slam.map.saved import SavedMap
 from splat_slam.map.update import MapUpdate
-from splat_slam.mapping import density, optimizer
+from splat_slam.mapping import changes, density
+from splat_slam.mapping.fitting import Fit, Task, fit_on_cpu
 from splat_slam.mapping.keyframes import TrainingView, TrainingViews
-from splat_slam.mapping.losses import SSIM_WINDOW, Target, exposure_gain, mapping_loss
+from splat_slam.mapping.losses import exposure_gain, target_of
+from splat_slam.mapping.merging import doubles
+from splat_slam.mapping.optimizer import PARAMETERS, SEEDED_AT, training_table
 from splat_slam.mapping.seeding import missing_pixels, seed
-from splat_slam.mapping.store import ChunkStore
+from splat_slam.mapping.store import ChunkStore, LiveChunk
 from splat_slam.sensor.rectify import IdealImage, Rectifier
 from splat_slam.splats import table as gaussians
 from splat_slam.splats.conventions import FILTER_PX2
-from splat_slam.splats.rasterize import Rendering, rasterize, to_numpy
+from splat_slam.splats.draw import draw
+from splat_slam.splats.table import Scene
 
 STEPS_PER_DENSITY_ROUND = 8
 # Growth follows what is seen and not the number of steps, so that a fast computer or a still camera adds nothing.
 GROWTH_PER_KEYFRAME, MAX_GROWTH_PER_ROUND, FIRST_GROWTH = 400, 600, 3000
+NEW_CONFLICTS = 6  # so many blocks more are worth a look for what has changed
+ANCHOR_SPACING = 1.2  # through the graph: so little that drift is small, and so much that chunks are not tiny
 
 
 class Mapper:
+    """A keyframe sees and changes only the chunks that are near it in the graph."""
+
     def __init__(
         self, settings: Settings, device: str = "cpu", workers: Workers = SERIAL, epoch: int = 0, sequence: int = 0
     ) -> None:
         """The first update has the number after `sequence`."""
         self._device, self._workers, self._epoch = device, workers, epoch
         self._rectifier = lru_cache(lambda camera: Rectifier(camera, settings.mapping.pixels, settings.sensor))
-        self._random = np.random.default_rng(0)
-        self._store, self._views = (
-            ChunkStore(device),
-            TrainingViews(self._random, 1e6 * settings.mapping.image_memory_mb),
-        )
-        self.anchors: dict[int, Pose] = {WORLD: np.eye(4)}
-        self.last_keyframe_id = self._published_keyframe_id = WORLD
+        self._random, self.graph = np.random.default_rng(0), AnchorGraph()
+        self._store = ChunkStore(TRAINING_SHARE * 1e6 * settings.memory_mb)
+        self.views = TrainingViews(self.graph, self._random, IMAGE_SHARE * 1e6 * settings.memory_mb)
+        self.last_keyframe_id = WORLD
         self._sequence, self._growth_left = sequence, FIRST_GROWTH
         self.steps = 0
         self.skipped_steps = 0
-        """Steps that were not taken because their gradient was not finite."""
+        """Steps that left some Gaussians alone, because their gradient was not finite."""
 
     @property
     def keyframes(self) -> list[Keyframe]:
         """Those that were not dropped as redundant."""
-        return [view.keyframe for view in self._views.views]
+        return [view.keyframe for view in self.views.views.values()]
 
     def restore(self, saved: SavedMap) -> None:
         """Goes on from a saved map. Updates then follow on from its snapshot."""
         snapshot = saved.snapshot
-        self.anchors = dict(snapshot.anchors)
-        self.last_keyframe_id = self._published_keyframe_id = snapshot.last_keyframe_id
+        self.graph.restore(snapshot.anchors, snapshot.fragments, saved.hosts, saved.edges)
+        self.last_keyframe_id = snapshot.last_keyframe_id
         for chunk in snapshot.chunks:
-            self._store.restore(chunk, self.anchors[chunk.anchor_id])
-        self._views.views = [TrainingView(each, self.anchors[each.id], snapshot.color_gain) for each in saved.keyframes]
+            self._store.restore(chunk)
+        self.views.views = {each.id: TrainingView(each, snapshot.color_gain) for each in saved.keyframes}
 
     def integrate(self, keyframe: Keyframe) -> None:
-        """Places the keyframe's anchor, clears what it sees through, and seeds what the map lacks."""
-        T_world_camera = self.anchors[keyframe.id] = keyframe.pose.in_world(self.anchors)
+        """Places the keyframe's anchor, clears what it outdates, and seeds what the map lacks."""
+        self.graph.add(keyframe)
         self.last_keyframe_id, self._growth_left = keyframe.id, self._growth_left + GROWTH_PER_KEYFRAME
-        rectifier, T_camera_world = self._rectifier(keyframe.camera), invert(T_world_camera)
-        view = TrainingView(keyframe, T_world_camera, np.ones(3))
-        image, pose = rectifier.rectify(self._views.frame_of(view), keyframe.motion), self._tensor(T_camera_world)
-        with self._store.edit(self._store.in_view(T_camera_world, image.camera)) as selection:
-            density.fade_seen_through(selection.table, image, pose)
-            rendering = self._render([selection.table[group] for group in gaussians.GROUPS], pose, image, rectifier)
-        view.gain = to_numpy(exposure_gain(rendering, self._target(image)))
-        missing = missing_pixels(image, to_numpy(rendering.inverse_depth), to_numpy(rendering.alpha))
-        self._store.add(
-            gaussians.Transform(T_world_camera)(seed(image, missing, view.gain)), keyframe.id, T_world_camera
-        )
-        self._views.add(view)
+        view, rectifier, pose = TrainingView(keyframe, np.ones(3)), self._rectifier(keyframe.camera), _at(keyframe)
+        image = rectifier.rectify(self.views.frame_of(view), keyframe.motion)
+        self._fade(pose, image, None)
+        planes = self.planes(pose, image.camera, rectifier.stride)
+        if (gone := changes.conflicts(planes, image, nearer_only=True)).any():
+            self._fade(pose, image, gone)
+            planes = self.planes(pose, image.camera, rectifier.stride)
+        view.gain = exposure_gain(planes, target_of(image))
+
+        table, anchors = training_table(seed(image, missing_pixels(image, planes), view.gain)), self.graph.anchors
+        table[SEEDED_AT], near = table[gaussians.MEAN][2], self.graph.near(keyframe.id)
+        distances = {chunk.anchor_id: near[self.graph.node_of(chunk.anchor_id)] for chunk in self._on(near)}
+        anchor_id = min({**distances, keyframe.id: ANCHOR_SPACING}.items(), key=lambda each: each[1])[0]
+        self._store.add(gaussians.transformed(invert(anchors[anchor_id]) @ anchors[keyframe.id], table), anchor_id)
+        self.views.add(view)
 
     def optimize(self, steps: int, is_final: bool = False) -> None:
         """Final steps favour no keyframe, and split nothing that they would have no time to repair."""
-        for _ in range(steps if self._views.views else 0):
-            self._step(self._views.choose(favour_recent=not is_final), may_densify=not is_final)
+        while steps and self.views.views:
+            count = min(steps, STEPS_PER_DENSITY_ROUND - self.steps % STEPS_PER_DENSITY_ROUND)
+            keyframe, steps = self._take_steps(count, favour_recent=not is_final), steps - count
+            if not is_final and self.steps % STEPS_PER_DENSITY_ROUND == 0:
+                self._control_density(keyframe)
+
+    def merge(self, old_nodes: Container[int], new_nodes: Container[int]) -> None:
+        """Drops the doubles between the chunks on two sets of nodes."""
+        groups = [self._on(old_nodes), self._on(new_nodes)]
+        if all(groups):
+            tables = [[self._in_world(chunk) for chunk in group] for group in groups]
+            for group, parts, dropped in zip(groups, tables, doubles(*(np.hstack(each) for each in tables))):
+                for chunk, drop in zip(group, np.split(dropped, np.cumsum([part.shape[1] for part in parts]))):
+                    if drop.any():
+                        self._store.replace(chunk, self._store.table(chunk).compress(~drop, axis=1))
+
+    def planes(self, pose: AnchoredPose, camera: Pinhole, stride: int) -> Array:
+        """As `Renderer.planes`, in the map's own colours."""
+        return draw(self._scene(pose, camera)[1], camera, FILTER_PX2 / stride**2, self._device, self._workers)
 
     def publish(self) -> MapUpdate:
         """What changed since the last call."""
-        self._sequence += 1
-        anchors = {id: T for id, T in self.anchors.items() if id > self._published_keyframe_id}
-        self._published_keyframe_id = self.last_keyframe_id
-        changes, gain = self._store.take_changes(self._sequence), self._views.mean_gain()
+        graph, self._sequence = self.graph, self._sequence + 1
+        moved, graph.moved = sorted(graph.moved), set()
+        nearby = self._on(graph.near(self.last_keyframe_id)) if self.last_keyframe_id else ()
         return MapUpdate(
-            self._epoch, self._sequence, self._sequence == 1, anchors, *changes, gain, self.last_keyframe_id
+            self._epoch,
+            self._sequence,
+            self._sequence == 1,
+            {id: graph.anchors[id] for id in moved},
+            *self._store.take_changes(self._sequence),
+            self.views.mean_gain(),
+            self.last_keyframe_id,
+            {id: graph.fragments[id] for id in moved if id in graph.fragments},
+            frozenset(chunk.anchor_id for chunk in nearby),
         )
 
-    def _step(self, view: TrainingView, may_densify: bool) -> None:
-        """Fits the map to one pixel in each square of the keyframe. Which one changes, so all detail gets its turn."""
-        keyframe, T_camera_world = view.keyframe, invert(view.T_world_camera)
-        rectifier, pose = self._rectifier(keyframe.camera), self._tensor(T_camera_world)
-        image = rectifier.rectify(self._views.frame_of(view), keyframe.motion, self._random_offset(rectifier.stride))
-        target = self._target(image)
-        self.steps, view.steps = self.steps + 1, view.steps + 1
-        with self._store.edit(self._store.in_view(T_camera_world, image.camera)) as selection:
-            table = selection.table
-            groups = [table[group].detach().requires_grad_() for group in gaussians.GROUPS]
-            rendering = self._render(groups, pose, image, rectifier)
-            gain = exposure_gain(rendering, target)
-            loss = mapping_loss(rendering, target, gain, self._random_offset(SSIM_WINDOW))
-            gradients = torch.autograd.grad(loss, groups)
-            if not math.isfinite(sum(gradient.sum() for gradient in gradients)):
-                self.skipped_steps += 1
-                return
-            view.gain, view.loss = to_numpy(gain), loss.item() / image.inside.size
-            density.record_pull(table, gradients[0], pose, image.camera.fx)
-            optimizer.step(table, gradients, table[gaussians.LOG_SCALE].amax(0).exp_())
-            if may_densify and self.steps % STEPS_PER_DENSITY_ROUND == 0:
-                growth = min(self._growth_left, MAX_GROWTH_PER_ROUND)
-                self._growth_left -= growth
-                selection.replace(*density.prune_and_densify(table, keyframe.depth_m / image.camera.fx, growth))
+    def _on(self, nodes: Container[int]) -> list[LiveChunk]:
+        hosts = self.graph.hosts
+        return [chunk for chunk in self._store.chunks.values() if hosts.get(chunk.anchor_id, chunk.anchor_id) in nodes]
 
-    def _render(self, groups: list[Tensor], pose: Tensor, image: IdealImage, rectifier: Rectifier) -> Rendering:
-        means, quats, log_scales, logits, colors = groups
-        activated = means.T, quats.T, log_scales.exp().T, logits.sigmoid().flatten(), colors.T
-        filter_px2 = FILTER_PX2 / rectifier.stride**2  # what the full-size camera would add
-        return rasterize(*activated, pose, image.camera, filter_px2=filter_px2, workers=self._workers)
+    def _in_world(self, chunk: LiveChunk) -> Array:
+        return gaussians.transformed(self.graph.anchors[chunk.anchor_id], self._store.table(chunk)[PARAMETERS])
 
-    def _target(self, image: IdealImage) -> Target:
-        color = self._tensor(np.ascontiguousarray(image.color.transpose(2, 0, 1))).mul_(1 / 255)
-        return Target(color, self._tensor(image.inverse_depth), self._tensor(image.inside))
+    def _scene(self, pose: AnchoredPose, camera: Pinhole) -> tuple[list[LiveChunk], Scene]:
+        nearby, anchors = self._on(self.graph.near(pose.anchor_id)), self.graph.anchors
+        chunks, poses = chunks_in_view(nearby, anchors, pose.in_world(anchors), camera)
+        return chunks, Scene([self._store.table(chunk) for chunk in chunks], poses)
 
-    def _tensor(self, array: Array) -> Tensor:
-        return torch.as_tensor(array, dtype=torch.float32, device=self._device)
+    def _fade(self, pose: AnchoredPose, image: IdealImage, gone: Array | None) -> None:
+        chunks, scene = self._scene(pose, image.camera)
+        for number in changes.fade(scene, image, gone):
+            table, kept = scene.tables[number], density.is_kept(scene.tables[number])
+            self._store.replace(chunks[number], table if kept.all() else table.compress(kept, axis=1))
 
-    def _random_offset(self, side: int) -> tuple[int, int]:
-        first, second = self._random.integers(side, size=2).tolist()
-        return first, second
+    def _take_steps(self, count: int, favour_recent: bool) -> Keyframe:
+        """Each fits one pixel in each square of a keyframe. Which one changes, so all detail gets its turn."""
+        chosen: list[tuple[TrainingView, list[LiveChunk], int]] = []
+
+        def tasks() -> Iterator[Task]:
+            for _ in range(count):
+                view = self.views.choose(favour_recent)
+                rectifier, view.steps = self._rectifier(view.keyframe.camera), view.steps + 1
+                phase = divmod(int(self._random.integers(rectifier.stride**2)), rectifier.stride)
+                image = rectifier.rectify(self.views.frame_of(view), view.keyframe.motion, phase)
+                chunks, scene = self._scene(_at(view.keyframe), image.camera)
+                chosen.append((view, chunks, limit := view.conflicts + NEW_CONFLICTS))
+                yield Task(scene, image.camera, FILTER_PX2 / rectifier.stride**2, target_of(image), limit)
+
+        for fit, (view, chunks, limit) in zip(self._fit(tasks()), chosen):
+            self.steps, self.skipped_steps = self.steps + 1, self.skipped_steps + (not fit.is_finite)
+            for number in fit.changed:
+                self._store.touch(chunks[number])
+            if fit.conflicts > limit:
+                view.conflicts = 0 if self._mask_changes(view) else fit.conflicts
+            elif fit.is_finite:
+                view.gain, view.loss = fit.gain, fit.loss / self._rectifier(view.keyframe.camera).pinhole.area
+        return chosen[-1][0].keyframe
+
+    def _fit(self, tasks: Iterable[Task]) -> Iterable[Fit]:
+        if self._device == "cpu":
+            return fit_on_cpu(tasks, self._workers)
+        from splat_slam.mapping.torch_fitting import fit_with_torch
+
+        return fit_with_torch(tasks, self._device)
+
+    def _mask_changes(self, view: TrainingView) -> bool:
+        """The map follows the newest evidence, so an older keyframe loses the parts that have changed since."""
+        rectifier, frame = self._rectifier(view.keyframe.camera), self.views.frame_of(view)
+        image = rectifier.rectify(frame, view.keyframe.motion)
+        mask = changes.conflicts(self.planes(_at(view.keyframe), image.camera, rectifier.stride), image)
+        if has_changed := bool(mask.any()):
+            self.views.replace_frame(view, rectifier.masked(frame, mask))
+        return has_changed
+
+    def _control_density(self, keyframe: Keyframe) -> None:
+        camera, growth = self._rectifier(keyframe.camera).pinhole, min(self._growth_left, MAX_GROWTH_PER_ROUND)
+        self._growth_left -= growth
+        chunks, scene = self._scene(_at(keyframe), camera)
+        tables = density.prune_and_densify(list(scene.tables), keyframe.depth_m / camera.fx, growth)
+        for chunk, old, new in zip(chunks, scene.tables, tables):
+            if new is not old:
+                self._store.replace(chunk, new)
+
+
+def _at(keyframe: Keyframe) -> AnchoredPose:
+    return AnchoredPose(keyframe.id, np.eye(4))

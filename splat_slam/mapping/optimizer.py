@@ -7,41 +7,106 @@ The optimiser is Adagrad. A Gaussian is born mid-run and drawn in only a few ste
 schedule for free: a full first step, smaller ones as it settles, and none while it is out of view.
 """
 
-import torch
-from torch import Tensor
+import numpy as np
 
+from splat_slam.arrays import Array
+from splat_slam.kernels.compiler import helper, kernel
+from splat_slam.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    absolute,
+    align_stack,
+    any_lane,
+    load,
+    maximum,
+    spread,
+    sqrt,
+    store_where,
+    where,
+)
+from splat_slam.kernels.maths import multiply, read_row, scale
 from splat_slam.splats import table as gaussians
-from splat_slam.splats.table import COLOR, GROUPS, MEAN
+from splat_slam.splats.cpu.project import BEGIN, END, FIRST_SPLAT, gradients_of, sum_entries, table_of
+from splat_slam.splats.table import COLOR_ROW, GROUPS, QUAT_ROW
 
-PARAMETERS = slice(0, gaussians.ROWS)
-SQUARED_GRADIENTS = slice(gaussians.ROWS, 2 * gaussians.ROWS)
-PULL, VISITS = 2 * gaussians.ROWS, 2 * gaussians.ROWS + 1
+COUNT = gaussians.ROWS
+PARAMETERS, SQUARED_GRADIENTS = slice(0, COUNT), slice(COUNT, 2 * COUNT)
+PULL, VISITS = 2 * COUNT, 2 * COUNT + 1
 """The sum of the view-space gradient's length over the steps that drew the Gaussian, and the number of those."""
-ROWS = VISITS + 1
+SEEDED_AT = VISITS + 1
+"""The depth at which it was measured, or 0 if that is not known."""
+ROWS = SEEDED_AT + 1
 
-# For each group of parameters. A mean's step and gradient are in units of the Gaussian's size.
-STEP_SIZES = [0.25, 0.1, 0.2, 0.6, 0.05]
+_GROUP_SIZES = [group.stop - group.start for group in GROUPS]
+# For each parameter. A mean's step and gradient are in units of the Gaussian's size.
+STEP_SIZES = np.repeat(np.array([0.25, 0.1, 0.2, 0.6, 0.05], np.float32), _GROUP_SIZES)
 # Gradients well below these, summed over pixels, take a smaller step than the full one.
-SMALL_GRADIENTS = [1.0, 0.5, 0.5, 0.2, 2.0]
+SMALL_GRADIENTS = np.repeat(np.array([1.0, 0.5, 0.5, 0.2, 2.0], np.float32), _GROUP_SIZES)
 SETTLED_GRADIENTS = 5.0  # in small ones
 
-
-def training_table(table: Tensor) -> Tensor:
-    return torch.cat([table, table.new_zeros(ROWS - gaussians.ROWS, table.shape[1])])
+UNTOUCHED, STEPPED, NOT_FINITE = range(3)
 
 
-def settled_table(table: Tensor) -> Tensor:
+def training_table(table: Array) -> Array:
+    training = np.zeros((ROWS, table.shape[1]), np.float32)
+    training[PARAMETERS] = table
+    return training
+
+
+def settled_table(table: Array) -> Array:
     """For Gaussians that were optimised before, and should not start with full steps again."""
     table = training_table(table)
-    for group, small in zip(GROUPS, SMALL_GRADIENTS):
-        table[SQUARED_GRADIENTS][group] = (SETTLED_GRADIENTS * small) ** 2
+    table[SQUARED_GRADIENTS] = (SETTLED_GRADIENTS * SMALL_GRADIENTS[:, None]) ** 2
     return table
 
 
-def step(table: Tensor, gradients: tuple[Tensor, ...], size: Tensor) -> None:
-    """Moves the table against the gradients of its groups, which are used up. `size` [N] is in metres."""
-    gradients[0].mul_(size)
-    for group, gradient, step_size, small in zip(GROUPS, gradients, STEP_SIZES, SMALL_GRADIENTS):
-        spread = table[SQUARED_GRADIENTS][group].addcmul_(gradient, gradient).add(small**2).sqrt_()
-        table[group].addcdiv_(gradient.mul_(size) if group is MEAN else gradient, spread, value=-step_size)
-    table[COLOR].clamp_(min=0)
+@helper
+def _put(table: Array, row: int, at: int, chosen: Lanes, values: Lanes) -> None:
+    store_where(table, row * table.shape[1] + at, chosen, values)
+
+
+@kernel
+def step(
+    first: int,
+    end: int,
+    parts: Array,
+    poses: Array,
+    lens: Array,
+    depths: Array,
+    first_entry: Array,
+    entry_gradients: Array,
+    outcomes: Array,
+) -> None:
+    """The second half of the rasteriser's backward pass, with each gradient used at once on the training tables."""
+    align_stack()
+    scratch = np.empty(WIDTH * WIDTH, np.float32)
+    for number in range(first, end):
+        part, outcomes[number] = parts[number], UNTOUCHED
+        table = table_of(part, ROWS)
+        for at in range(part[BEGIN], part[END], WIDTH):
+            place = part[FIRST_SPLAT] + at - part[BEGIN]
+            if first_entry[place] == first_entry[place + WIDTH]:
+                continue
+            d_splat = sum_entries(entry_gradients, first_entry, place, scratch)
+            p, d_centre, _, d = gradients_of(table, at, poses[number], lens, d_splat)
+            size, d_logit = maximum(maximum(p.size[0], p.size[1]), p.size[2]), (d[10] * p.opacity * (1.0 - p.opacity),)
+            d = scale(d[0:3], size) + d[3:7] + multiply(d[7:10], p.size) + d_logit + d[11:14]
+            length = spread(0.0)
+            for gradient in d:
+                length += absolute(gradient)
+            visible = load(depths, place) > 0.0
+            if any_lane(visible & (where(length < np.inf, 0.0, 1.0) > 0.0)):
+                outcomes[number] = NOT_FINITE
+            moves = visible & (length > 0.0) & (length < np.inf)
+            if not any_lane(moves):
+                continue
+            outcomes[number] = max(outcomes[number], STEPPED)
+            for row in range(COUNT):
+                squares = read_row(table, COUNT + row, at) + d[row] * d[row]
+                change = d[row] * STEP_SIZES[row] / sqrt(squares + SMALL_GRADIENTS[row] ** 2)
+                value = read_row(table, row, at) - (change * size if row < QUAT_ROW else change)
+                _put(table, COUNT + row, at, moves, squares)
+                _put(table, row, at, moves, maximum(value, 0.0) if row >= COLOR_ROW else value)
+            pull = sqrt(d_centre[0] * d_centre[0] + d_centre[1] * d_centre[1]) * p.centre[2] * (1 / lens[0])
+            _put(table, PULL, at, moves, read_row(table, PULL, at) + pull)
+            _put(table, VISITS, at, moves, read_row(table, VISITS, at) + 1.0)

@@ -7,6 +7,7 @@ from splat_slam.arrays import Array
 from splat_slam.sensor.rectify import IdealImage
 from splat_slam.sensor.surface import Surface, depth_tolerance
 from splat_slam.splats import table as gaussians
+from splat_slam.splats.cpu.layout import DEPTH_PLANE
 
 COVERED_ALPHA = 0.6
 # A square of this side, in pixels, gets one Gaussian if this share of it is missing and its colours vary less.
@@ -17,9 +18,9 @@ MAX_STRETCH = 3.0  # on a surface seen at a slant
 OPACITY_LOGIT = 2.0
 
 
-def missing_pixels(image: IdealImage, inverse_depth: Array, alpha: Array) -> Array:
-    """Where the keyframe has a surface, and the render, given as weighted sums, has none or only a farther one."""
-    measured = image.inverse_depth
+def missing_pixels(image: IdealImage, planes: Array) -> Array:
+    """Where the keyframe has a surface, and the render has none or only a farther one."""
+    measured, (inverse_depth, alpha) = image.inverse_depth, planes[DEPTH_PLANE:]
     in_front = ((measured - depth_tolerance(measured)) * alpha > inverse_depth).view(np.uint8)
     # Depth edges flicker by a pixel from frame to frame; that is no new surface.
     in_front = cv2.morphologyEx(in_front, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))

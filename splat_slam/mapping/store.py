@@ -1,119 +1,95 @@
-"""The mapper's chunks: training tables on the map's device, held in the world's frame while they are optimised."""
+"""The mapper's chunks, each a training table in its anchor's frame."""
 
+from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from splat_slam.arrays import Array, Pose
-from splat_slam.geometry.camera import Pinhole
-from splat_slam.geometry.pose import invert
-from splat_slam.map.frustum import box_corners, boxes_in_view
+from splat_slam.arrays import Array
 from splat_slam.map.update import Chunk
-from splat_slam.mapping.optimizer import PARAMETERS, settled_table, training_table
+from splat_slam.mapping.optimizer import PARAMETERS, settled_table
 from splat_slam.splats import table as gaussians
-from splat_slam.splats.rasterize import to_numpy
 
 MAX_CHUNK_GAUSSIANS = 6000
 MAX_CHUNK_EXTENT_M = 3.0
-KEYFRAMES_PER_ANCHOR = 8  # so few that tracking drifts little among them, and so many that chunks are not tiny
 
 
-@dataclass
-class _LiveChunk:
+@dataclass(eq=False)
+class LiveChunk:
+    id: int
     anchor_id: int
-    T_world_anchor: Pose
-    to_anchor: gaussians.Transform
-    table: Tensor
-    corners: Array
-
-
-@dataclass
-class Selection:
-    """Some chunks, side by side in one table."""
-
-    table: Tensor
-    counts: list[int]
-
-    def replace(self, table: Tensor, copies: Tensor) -> None:
-        """`copies` says how many columns of the new table each old column became."""
-        self.table, self.counts = table, [int(part.sum()) for part in copies.split(self.counts)]
+    bounds: Array
+    published: Chunk | None = None
 
 
 class ChunkStore:
-    def __init__(self, device: str) -> None:
-        self._device = device
-        self._chunks: dict[int, _LiveChunk] = {}
+    """Past its budget it keeps only what it last published of a chunk, and that may go to disk."""
+
+    def __init__(self, budget_bytes: float) -> None:
+        self.chunks: dict[int, LiveChunk] = {}
+        self._budget_bytes, self._next_id = budget_bytes, 0
+        self._tables: OrderedDict[int, Array] = OrderedDict()
         self._changed: set[int] = set()
-        self._next_id = 0
-        self._open_anchor: tuple[int, Pose] | None = None
 
-    def add(self, table: Array, anchor_id: int, T_world_anchor: Pose) -> None:
-        """Takes in new Gaussians, given in the world's frame, and seen from the given anchor."""
-        if self._open_anchor is None or anchor_id >= self._open_anchor[0] + KEYFRAMES_PER_ANCHOR:
-            self._open_anchor = anchor_id, T_world_anchor
-        anchor_id, T_world_anchor = self._open_anchor
-        parts = [training_table(torch.as_tensor(table, device=self._device))]
-        for chunk_id, chunk in list(self._chunks.items()):
-            if chunk.anchor_id == anchor_id and chunk.table.shape[1] < MAX_CHUNK_GAUSSIANS // 2:
-                parts.append(self._remove(chunk_id))
-        self._insert(torch.cat(parts, dim=1), anchor_id, T_world_anchor)
+    def table(self, chunk: LiveChunk) -> Array:
+        """Whoever edits it calls `touch`."""
+        if chunk.id not in self._tables and chunk.published:
+            self._tables[chunk.id] = settled_table(chunk.published.table)
+        self._tables.move_to_end(chunk.id)
+        return self._tables[chunk.id]
 
-    def restore(self, chunk: Chunk, T_world_anchor: Pose) -> None:
-        """Takes in a saved chunk, which has not changed until it is edited."""
-        table = torch.as_tensor(gaussians.Transform(T_world_anchor)(chunk.table), device=self._device)
-        to_anchor, corners = gaussians.Transform(invert(T_world_anchor)), box_corners(chunk.bounds, T_world_anchor)
-        self._chunks[chunk.id] = _LiveChunk(chunk.anchor_id, T_world_anchor, to_anchor, settled_table(table), corners)
+    def touch(self, chunk: LiveChunk) -> None:
+        self._changed.add(chunk.id)
+
+    def replace(self, chunk: LiveChunk, table: Array) -> None:
+        if 0 < table.shape[1] <= MAX_CHUNK_GAUSSIANS:
+            self._tables[chunk.id] = np.ascontiguousarray(table)
+            self.touch(chunk)
+        else:
+            self._remove(chunk)
+            self._insert(table, chunk.anchor_id)
+
+    def add(self, table: Array, anchor_id: int) -> None:
+        """New Gaussians fill up the anchor's small chunks."""
+        if table.shape[1]:
+            own = [chunk for chunk in self.chunks.values() if chunk.anchor_id == anchor_id]
+            small = [chunk for chunk in own if self.table(chunk).shape[1] < MAX_CHUNK_GAUSSIANS // 2]
+            self._insert(np.concatenate([table, *map(self._remove, small)], axis=1), anchor_id)
+
+    def restore(self, chunk: Chunk) -> None:
+        self.chunks[chunk.id] = LiveChunk(chunk.id, chunk.anchor_id, chunk.bounds, chunk)
         self._next_id = max(self._next_id, chunk.id + 1)
-
-    def in_view(self, T_camera_world: Pose, camera: Pinhole) -> list[int]:
-        seen = boxes_in_view(np.array([chunk.corners for chunk in self._chunks.values()]), T_camera_world, camera)
-        return [chunk_id for chunk_id, is_seen in zip(self._chunks, seen) if is_seen]
-
-    @contextmanager
-    def edit(self, chunk_ids: list[int]) -> Iterator[Selection]:
-        """Lends the chunks as one table, and keeps what was done to it."""
-        tables = [self._chunks[chunk_id].table for chunk_id in chunk_ids]
-        nothing = training_table(torch.as_tensor(gaussians.empty(), device=self._device))
-        selection = Selection(torch.cat([nothing, *tables], dim=1), [table.shape[1] for table in tables])
-        yield selection
-        self._changed.update(chunk_ids)
-        for chunk_id, old, new in zip(chunk_ids, tables, selection.table.split(selection.counts, dim=1)):
-            chunk = self._chunks[chunk_id]
-            if new.shape == old.shape:
-                old.copy_(new)
-            elif 0 < new.shape[1] <= MAX_CHUNK_GAUSSIANS:
-                chunk.table = new.clone()
-            else:
-                self._remove(chunk_id)
-                self._insert(new, chunk.anchor_id, chunk.T_world_anchor)
 
     def take_changes(self, version: int) -> tuple[tuple[Chunk, ...], tuple[int, ...]]:
         """The chunks that changed since the last call, and the ids of those that went."""
         changed, self._changed = sorted(self._changed), set()
-        packed = tuple(self._pack(chunk_id, version) for chunk_id in changed if chunk_id in self._chunks)
-        return packed, tuple(chunk_id for chunk_id in changed if chunk_id not in self._chunks)
+        packed = tuple(self._pack(self.chunks[chunk_id], version) for chunk_id in changed if chunk_id in self.chunks)
+        self.trim()
+        return packed, tuple(chunk_id for chunk_id in changed if chunk_id not in self.chunks)
 
-    def _pack(self, chunk_id: int, version: int) -> Chunk:
-        chunk = self._chunks[chunk_id]
-        packed = Chunk.pack(chunk_id, version, chunk.anchor_id, chunk.to_anchor(to_numpy(chunk.table[PARAMETERS])))
-        chunk.corners = box_corners(packed.bounds, chunk.T_world_anchor)
-        return packed
+    def trim(self) -> None:
+        """Lets go of the tables that were used longest ago, but of none with changes still to publish."""
+        excess = sum(table.nbytes for table in self._tables.values()) - self._budget_bytes
+        for chunk_id in [each for each in self._tables if each not in self._changed] if excess > 0 else ():
+            if excess > 0:
+                excess -= self._tables.pop(chunk_id).nbytes
 
-    def _remove(self, chunk_id: int) -> Tensor:
-        self._changed.add(chunk_id)
-        return self._chunks.pop(chunk_id).table
+    def _pack(self, chunk: LiveChunk, version: int) -> Chunk:
+        chunk.published = Chunk.pack(chunk.id, version, chunk.anchor_id, self._tables[chunk.id][PARAMETERS])
+        chunk.bounds = chunk.published.bounds
+        return chunk.published
 
-    def _insert(self, table: Tensor, anchor_id: int, T_world_anchor: Pose) -> None:
-        to_anchor = gaussians.Transform(invert(T_world_anchor))
-        local = to_anchor(to_numpy(table[PARAMETERS]))
-        for columns in _partition(local[gaussians.MEAN], np.arange(table.shape[1])):
-            corners = box_corners(gaussians.bounds(local[:, columns]), T_world_anchor)
-            part = table.gather(1, torch.as_tensor(columns, device=self._device).expand(len(table), -1))
-            self._chunks[self._next_id] = _LiveChunk(anchor_id, T_world_anchor, to_anchor, part, corners)
+    def _remove(self, chunk: LiveChunk) -> Array:
+        table = self.table(chunk)
+        del self.chunks[chunk.id], self._tables[chunk.id]
+        self.touch(chunk)
+        return table
+
+    def _insert(self, table: Array, anchor_id: int) -> None:
+        for columns in _partition(table[gaussians.MEAN], np.arange(table.shape[1])):
+            part = self._tables[self._next_id] = table.take(columns, axis=1)
+            self.chunks[self._next_id] = LiveChunk(self._next_id, anchor_id, gaussians.bounds(part))
             self._changed.add(self._next_id)
             self._next_id += 1
 

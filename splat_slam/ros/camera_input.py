@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -12,6 +13,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from splat_slam.errors import InputError
 from splat_slam.geometry.camera import Camera
 from splat_slam.io.files import blaming
+from splat_slam.io.images import read_mask
 from splat_slam.ros import qos
 from splat_slam.ros.messages import frame_name, to_camera, to_ns
 from splat_slam.ros.node import SlamNode
@@ -40,8 +42,11 @@ class Capture(NamedTuple):
 class _Topic:
     """A subscription that asks for no more than its publishers offer, and no less."""
 
-    def __init__(self, node: SlamNode, kind: Any, name: str, callback: Callable[[Any], None]) -> None:
-        self._node, self._kind, self._callback = node, kind, callback
+    def __init__(
+        self, node: SlamNode, kind: Any, name: str, callback: Callable[[Any], None], lasts: bool = False
+    ) -> None:
+        """A message that `lasts` is wanted even if it was sent before this node started."""
+        self._node, self._kind, self._callback, self._lasts = node, kind, callback, lasts
         self.name, self.heard_at, self.was_heard = node.resolve_topic_name(name), time.monotonic(), False
         self._subscribe = partial(node.create_subscription, kind, name, self._hear)
         self._policies = ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE
@@ -53,9 +58,7 @@ class _Topic:
             is_latched = all(each.durability == DurabilityPolicy.TRANSIENT_LOCAL for each in offers)
             policies = (
                 ReliabilityPolicy.RELIABLE if is_reliable else ReliabilityPolicy.BEST_EFFORT,
-                DurabilityPolicy.TRANSIENT_LOCAL
-                if is_latched and self._kind is CameraInfo
-                else DurabilityPolicy.VOLATILE,
+                DurabilityPolicy.TRANSIENT_LOCAL if is_latched and self._lasts else DurabilityPolicy.VOLATILE,
             )
             if policies != self._policies:
                 self._node.destroy_subscription(self._subscription)
@@ -91,7 +94,9 @@ class CameraInput:
         self._started = time.monotonic()
         self._color = _Topic(node, Image, "color/image", partial(self._hear_image, COLOR))
         self._depth = _Topic(node, Image, "depth/image", partial(self._hear_image, DEPTH))
-        self._calibration = _Topic(node, CameraInfo, "color/camera_info", self._hear_info)
+        self._calibration = _Topic(node, CameraInfo, "color/camera_info", self._hear_info, lasts=True)
+        self._mask_topic, self._mask_message = _Topic(node, Image, "mask", self._hear_mask, lasts=True), None
+        self._fixed_mask = read_mask(Path(file)) if (file := node.settings.input.mask_file) else None
         node.every(0.2, self._match_publishers)
 
     def next_pair(self, wait_s: float) -> Pair | None:
@@ -114,6 +119,11 @@ class CameraInput:
         with blaming(self._calibration.name):
             camera = to_camera(info, settings.rectified).resized(color.width, color.height)
         frame = Frame(to_ns(color.header.stamp), pixels, to_ns(depth.header.stamp), readings, unit_m)
+        if self._fixed_mask is not None:
+            frame = frame.without(self._fixed_mask)
+        if mask := self._mask_message:
+            with blaming(self._mask_topic.name):
+                frame = frame.without(decode_color(mask).any(axis=2))
         return Capture(frame, camera, self._camera_frame(color, info))
 
     def explain_silence(self) -> None:
@@ -139,8 +149,11 @@ class CameraInput:
         return name
 
     def _match_publishers(self) -> None:
-        for topic in self._color, self._depth, self._calibration:
+        for topic in self._color, self._depth, self._calibration, self._mask_topic:
             topic.match_publishers()
+
+    def _hear_mask(self, message: Image) -> None:
+        self._mask_message = message
 
     def _hear_info(self, message: CameraInfo) -> None:
         self._info = message

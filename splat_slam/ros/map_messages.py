@@ -1,6 +1,7 @@
-"""Keyframes and map updates to and from their messages."""
+"""Keyframes, queries and map updates to and from their messages."""
 
 import array
+import math
 import secrets
 from collections.abc import Iterable, Iterator
 
@@ -9,11 +10,30 @@ from sensor_msgs.msg import CameraInfo
 
 from splat_slam import msg
 from splat_slam.arrays import Pose
-from splat_slam.map.keyframe import AnchoredPose, Keyframe
+from splat_slam.config.settings import Settings
+from splat_slam.errors import InputError
+from splat_slam.geometry.camera import Camera
+from splat_slam.io.files import blaming
+from splat_slam.map.keyframe import MAIN, AnchoredPose, Keyframe, Source
 from splat_slam.map.update import Chunk, MapUpdate
-from splat_slam.ros.messages import byte_field, camera_message, header, time_message, to_camera, to_ns
-from splat_slam.sensor.frame import PackedFrame
-from splat_slam.sensor.motion import Motion
+from splat_slam.paging import Blob
+from splat_slam.ros.messages import (
+    byte_field,
+    camera_message,
+    header,
+    image_message,
+    pose_message,
+    time_message,
+    to_camera,
+    to_ns,
+    to_pose,
+)
+from splat_slam.sensor.decode import decode_color, decode_depth
+from splat_slam.sensor.frame import MASKED, Frame, PackedFrame, millimetres
+from splat_slam.sensor.motion import Motion, Timing
+from splat_slam.sensor.rectify import Rectifier
+from splat_slam.srv import Relocalize
+from splat_slam.tracking.result import Query
 
 NO_EPOCH = 0
 PART_BYTES = 1_000_000
@@ -24,7 +44,12 @@ def new_epoch() -> int:
 
 
 def keyframe_message(
-    keyframe: Keyframe, epoch: int, camera_frame: str, T_world_anchor: Pose, poses: dict[int, AnchoredPose]
+    keyframe: Keyframe,
+    epoch: int,
+    camera_frame: str,
+    T_world_anchor: Pose,
+    is_adrift: bool,
+    poses: dict[int, AnchoredPose],
 ) -> msg.Keyframe:
     frame = keyframe.frame.packed()
     return msg.Keyframe(
@@ -33,14 +58,17 @@ def keyframe_message(
         anchor_id=keyframe.pose.anchor_id,
         anchor_from_camera=keyframe.pose.T_anchor_camera.ravel(),
         map_from_anchor=T_world_anchor.ravel(),
+        is_adrift=is_adrift,
+        covariance=keyframe.covariance.ravel(),
+        source=int(keyframe.source),
         camera=camera_message(header(frame.stamp_ns, camera_frame), keyframe.camera),
         depth_stamp=time_message(frame.depth_stamp_ns),
-        color_jpeg=byte_field(frame.color_jpeg),
-        depth_png=byte_field(frame.depth_png),
+        color_jpeg=byte_field(frame.color_jpeg.read()),
+        depth_png=byte_field(frame.depth_png.read()),
         depth_unit_m=frame.depth_unit_m,
         typical_depth_m=keyframe.depth_m,
         velocity=keyframe.motion.velocity,
-        readout_s=keyframe.motion.readout_s,
+        **keyframe.motion.timing._asdict(),
         frame_stamps_ns=list(poses),
         frame_anchor_ids=[pose.anchor_id for pose in poses.values()],
         frame_transforms=_flatten(pose.T_anchor_camera for pose in poses.values()),
@@ -49,10 +77,38 @@ def keyframe_message(
 
 def to_keyframe(message: msg.Keyframe) -> Keyframe:
     stamps_ns = to_ns(message.camera.header.stamp), to_ns(message.depth_stamp)
-    frame = PackedFrame(*stamps_ns, message.depth_unit_m, message.color_jpeg.tobytes(), message.depth_png.tobytes())
+    images = Blob(message.color_jpeg.tobytes()), Blob(message.depth_png.tobytes())
+    frame, camera = PackedFrame(*stamps_ns, message.depth_unit_m, *images), to_camera(message.camera)
     pose = AnchoredPose(message.anchor_id, message.anchor_from_camera.reshape(4, 4))
-    motion = Motion(message.velocity, message.readout_s)
-    return Keyframe(message.id, pose, frame, to_camera(message.camera), motion, message.typical_depth_m)
+    motion = Motion(message.velocity, Timing(message.readout_s, message.depth_offset_s))
+    source, covariance = Source(message.source), message.covariance.reshape(6, 6)
+    return Keyframe(message.id, pose, frame, camera, motion, message.typical_depth_m, source, covariance)
+
+
+def query_request(query: Query) -> Relocalize.Request:
+    image, stamp = query.image, header(0, "")
+    with np.errstate(divide="ignore"):
+        depth_mm = np.where(image.inside > 0, millimetres(1 / image.inverse_depth), np.uint16(MASKED))
+    return Relocalize.Request(
+        color=image_message(stamp, image.color),
+        depth=image_message(stamp, depth_mm),
+        camera=camera_message(stamp, Camera(image.camera)),
+        near=pose_message(np.eye(4) if query.T_world_near is None else query.T_world_near),
+        radius_m=float(query.radius_m),
+    )
+
+
+def to_query(request: Relocalize.Request, settings: Settings) -> Query:
+    if not 0 <= request.radius_m < math.inf:
+        raise InputError(f"radius_m is {request.radius_m}")
+    with blaming("color"):
+        color = decode_color(request.color)
+    with blaming("depth"):
+        depth, unit_m = decode_depth(request.depth, None)
+    with blaming("camera"):
+        camera = to_camera(request.camera).resized(request.color.width, request.color.height)
+    image = Rectifier(camera, settings.tracking.pixels, settings.sensor).rectify(Frame(0, color, 0, depth, unit_m))
+    return Query(image, to_pose(request.near) if request.radius_m else None, request.radius_m)
 
 
 def to_frame_poses(message: msg.Keyframe) -> dict[int, AnchoredPose]:
@@ -61,14 +117,16 @@ def to_frame_poses(message: msg.Keyframe) -> dict[int, AnchoredPose]:
 
 
 def chunk_message(chunk: Chunk, with_data: bool = True) -> msg.Chunk:
-    data = byte_field(chunk.data if with_data else b"")
+    data = byte_field(chunk.data.read() if with_data else b"")
     return msg.Chunk(
         id=chunk.id, version=chunk.version, anchor_id=chunk.anchor_id, bounds=chunk.bounds.ravel(), data=data
     )
 
 
 def to_chunk(message: msg.Chunk) -> Chunk:
-    return Chunk(message.id, message.version, message.anchor_id, message.bounds.reshape(2, 3), message.data.tobytes())
+    return Chunk(
+        message.id, message.version, message.anchor_id, message.bounds.reshape(2, 3), Blob(message.data.tobytes())
+    )
 
 
 def in_parts(chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:
@@ -86,6 +144,8 @@ def describe_update(message: msg.MapUpdate, update: MapUpdate, camera: CameraInf
     """Fills in the fields that only a first part has."""
     message.camera, message.color_gain = camera, np.array(update.color_gain, float)
     message.anchor_ids, message.anchor_transforms = list(update.anchors), _flatten(update.anchors.values())
+    message.anchor_fragments = [update.fragments.get(id, MAIN) for id in update.anchors]
+    message.nearby_anchor_ids = sorted(update.nearby_anchor_ids)
     message.removed_chunk_ids = list(update.removed_chunk_ids)
 
 
@@ -99,6 +159,8 @@ def to_update(first_part: msg.MapUpdate, chunks: Iterable[Chunk], is_snapshot: b
         removed_chunk_ids=tuple(first_part.removed_chunk_ids),
         color_gain=first_part.color_gain,
         last_keyframe_id=first_part.last_keyframe_id,
+        fragments={id: name for id, name in zip(first_part.anchor_ids, first_part.anchor_fragments) if name != MAIN},
+        nearby_anchor_ids=frozenset(first_part.nearby_anchor_ids),
     )
 
 

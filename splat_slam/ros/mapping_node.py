@@ -11,29 +11,30 @@ from sensor_msgs.msg import CameraInfo
 from std_srvs.srv import Trigger
 
 from splat_slam import msg
+from splat_slam.backend import Backend
 from splat_slam.errors import InputError
 from splat_slam.io.map_file import load_map, save_map
 from splat_slam.kernels.workers import Workers
-from splat_slam.map.keyframe import WORLD, AnchoredPose
+from splat_slam.map.keyframe import MAIN, WORLD, AnchoredPose, Source
 from splat_slam.map.saved import SavedMap
 from splat_slam.map.update import MapUpdate
-from splat_slam.mapping.mapper import Mapper
 from splat_slam.process import give_way, thread_count
 from splat_slam.ros import qos
 from splat_slam.ros.jobs import Jobs
 from splat_slam.ros.map_display import MapDisplay
 from splat_slam.ros.map_folder import MapFolder
-from splat_slam.ros.map_messages import NO_EPOCH, new_epoch, to_frame_poses, to_keyframe
+from splat_slam.ros.map_messages import NO_EPOCH, new_epoch, to_frame_poses, to_keyframe, to_query
 from splat_slam.ros.map_server import MapServer
-from splat_slam.ros.messages import camera_message, header, to_camera
+from splat_slam.ros.messages import camera_message, header, pose_message, to_camera
 from splat_slam.ros.node import SlamNode
 from splat_slam.slam import warm_up
 from splat_slam.splats.device import choose_device
-from splat_slam.srv import LoadMap, SaveMap
+from splat_slam.srv import LoadMap, Relocalize, SaveMap
 
 NICENESS = 10
 TRACKER_WAIT_S = 2.0
 INSIST_S = 10.0
+SAVING_SHARE = 0.1  # of the time, so a large map is saved less often
 MAX_WAITING_JOBS = 64
 MIN_UPDATE_PERIOD_S = 0.2
 # The mapper uses the time that is left, and then rests, so that a still robot has its processor back.
@@ -55,11 +56,12 @@ class MappingNode(SlamNode):
         self._jobs.serve(SaveMap, "save_map", self._save_map)
         self._jobs.serve(LoadMap, "load_map", self._load_map)
         self._jobs.serve(Trigger, "reset", self._reset)
-        self.every(0.5, self._show_progress)
+        self._jobs.serve(Relocalize, "relocalize", self._relocalize)
+        self.every(self.settings.report_period_s / 2, self._show_progress)
 
     def work(self) -> None:
         give_way(NICENESS)
-        warm_up(self._device.name)
+        warm_up(self.settings, self._device.name)
         self.get_logger().info(f"Mapping on {self._device.description}")
         # After a restart, a live tracker names the map that it was in, which is further on than the file.
         deadline = time.monotonic() + (TRACKER_WAIT_S if self.settings.autosave_s else 0)
@@ -76,8 +78,9 @@ class MappingNode(SlamNode):
                     sending_s = self._publish() / 1e6 / self.settings.update_mb_per_s
                     next_update = time.monotonic() + max(MIN_UPDATE_PERIOD_S, sending_s)
                 if time.monotonic() >= next_autosave:
-                    next_autosave = time.monotonic() + self.settings.autosave_s
+                    started = time.monotonic()
                     self._autosave()
+                    next_autosave = started + max(self.settings.autosave_s, (time.monotonic() - started) / SAVING_SHARE)
             self._jobs.run_waiting()
         finally:
             if path := self._autosave():
@@ -89,9 +92,9 @@ class MappingNode(SlamNode):
         """Replaces the map. Versions count from the time in milliseconds, so that a restart repeats none."""
         snapshot, camera = saved.snapshot if saved else MapUpdate.empty(epoch), CameraInfo()
         sequence = 0 if epoch == NO_EPOCH else max(time.time_ns() // 1_000_000, snapshot.sequence + 1)
-        self._mapper = Mapper(self.settings, self._device.name, self._workers, epoch, sequence)
+        self._backend = Backend(self.settings, self._device.name, self._workers, saved, epoch, sequence)
+        self._mapper = self._backend.mapper
         if saved:
-            self._mapper.restore(saved)
             camera = camera_message(header(0, ""), saved.camera)
         self._first_map = None
         self._epoch, self._poses = epoch, saved.poses if saved else {}
@@ -105,17 +108,22 @@ class MappingNode(SlamNode):
     def _take_keyframe(self, message: msg.Keyframe) -> None:
         if self._epoch == NO_EPOCH:
             self._resume(message.epoch)
+        if self.settings.localize:
+            return
         last_id = self._mapper.last_keyframe_id
         if message.epoch != self._epoch:
             self.health.count("keyframes of another map")
         elif message.id == max(last_id + 1, message.oldest_held_id):
             keyframe = to_keyframe(message)
-            if message.anchor_id not in self._mapper.anchors:
+            if message.anchor_id not in self._mapper.graph.anchors:
                 T_world_camera = message.map_from_anchor.reshape(4, 4) @ keyframe.pose.T_anchor_camera
-                keyframe = replace(keyframe, pose=AnchoredPose(WORLD, T_world_camera))
-            self._mapper.integrate(keyframe)
+                source = Source.GUESSED if message.is_adrift else keyframe.source
+                keyframe = replace(keyframe, pose=AnchoredPose(WORLD, T_world_camera), source=source)
+            self._backend.integrate(keyframe)
             self._poses |= {
-                stamp: pose for stamp, pose in to_frame_poses(message).items() if pose.anchor_id in self._mapper.anchors
+                stamp: pose
+                for stamp, pose in to_frame_poses(message).items()
+                if pose.anchor_id in self._mapper.graph.anchors
             }
             self._server.camera, self._is_unpublished, self._is_unsaved = message.camera, True, True
             self._steps_owed, self._steps_since_keyframe = min(self._steps_owed + STEPS_PER_KEYFRAME, MAX_STEPS_OWED), 0
@@ -152,8 +160,10 @@ class MappingNode(SlamNode):
         self.health.show(
             map_epoch=snapshot.epoch,
             map_version=snapshot.sequence,
-            gaussians=sum(chunk.table.shape[1] for chunk in snapshot.chunks),
+            gaussians=sum(chunk.count for chunk in snapshot.chunks),
             keyframes=snapshot.last_keyframe_id,
+            loops=len(self._backend.loops.closed),
+            fragments_adrift=len(set(snapshot.fragments.values())),
             steps=mapper.steps,
             skipped_steps=mapper.skipped_steps,
             settled=not (self._steps_owed or self._is_unpublished),
@@ -165,7 +175,7 @@ class MappingNode(SlamNode):
         snapshot = self._server.snapshot()
         if snapshot.last_keyframe_id == WORLD:
             raise InputError("there is no map to save yet")
-        save_map(path, SavedMap(to_camera(self._server.camera), snapshot, self._mapper.keyframes, self._poses, []))
+        save_map(path, self._backend.saved(to_camera(self._server.camera), snapshot, self._poses, []))
 
     def _autosave(self) -> Path | None:
         """Saves a map that has changed. One that cannot be saved stays unsaved, and is tried again."""
@@ -195,9 +205,21 @@ class MappingNode(SlamNode):
         saved = load_map(self._folder.to_read(request.path))
         response.message = f"loaded the map{self._set_aside()}"
         self._begin(new_epoch(), saved)
-        self._is_unsaved = True  # a restart can resume only what has an autosave
+        self._is_unsaved = not self.settings.localize  # a restart can resume only what has an autosave
         self._autosave()
 
+    def _relocalize(self, request: Relocalize.Request, response: Relocalize.Response) -> None:
+        query, graph = to_query(request, self.settings), self._mapper.graph
+        response.map_epoch, response.message = self._epoch, "no one place in the map looks like this"
+        if pose := self._backend.loops.relocalize(query):
+            response.found, response.message, response.anchor_id = True, "found", pose.anchor_id
+            response.anchor_from_camera = pose.T_anchor_camera.ravel()
+            response.is_in_map_frame = graph.fragment_of(pose.anchor_id) == MAIN
+            if response.is_in_map_frame:
+                response.pose = pose_message(pose.in_world(graph.anchors))
+
     def _reset(self, _: Trigger.Request, response: Trigger.Response) -> None:
+        if self.settings.localize:
+            raise InputError("localize is set, so no new map can be made; load_map switches to another")
         response.message = f"started a new map{self._set_aside()}"
         self._begin(new_epoch(), None)

@@ -10,6 +10,8 @@ from rclpy.node import Node
 
 from splat_slam.config.load import build, declared
 from splat_slam.config.nodes import NodeSettings
+from splat_slam.map.budget import hold_to_budget
+from splat_slam.paging import PAGER
 from splat_slam.ros.health import Health
 
 ROS_PARAMETERS = "use_sim_time", "start_type_description_service", "qos_overrides."
@@ -25,7 +27,8 @@ class SlamNode(Node):
         self.map_frame = self.settings.frame_prefix + self.settings.map_frame
         self.odom_frame = self.settings.frame_prefix + self.settings.odom_frame
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
-        self.every(1.0, self.health.publish)
+        hold_to_budget(self.settings)
+        self.every(self.settings.report_period_s, self._report)
 
     def work(self) -> None:
         raise NotImplementedError
@@ -36,6 +39,12 @@ class SlamNode(Node):
 
     def now_ns(self) -> int:
         return self.get_clock().now().nanoseconds
+
+    def _report(self) -> None:
+        self.health.show(paged_mb=round(PAGER.disk_bytes / 1e6))
+        if PAGER.problem:
+            self.health.complain("failures to page", PAGER.problem)
+        self.health.publish()
 
     def _declare_settings(self) -> NodeSettings:
         parameters = self.get_parameters_by_prefix("")

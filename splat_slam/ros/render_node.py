@@ -24,7 +24,7 @@ from splat_slam.ros.node import SlamNode
 from splat_slam.ros.transforms import Transforms
 from splat_slam.splats.device import choose_device
 from splat_slam.srv import Render
-from splat_slam.tracking.tracker import warm_up_tracker
+from splat_slam.tracking.warm_up import warm_up_tracker
 
 NICENESS = 5  # after tracking, and before mapping
 TRANSFORM_WAIT_S, MAX_TRANSFORM_AGE_S = 0.2, 1.5

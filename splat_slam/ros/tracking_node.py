@@ -9,22 +9,25 @@ import numpy as np
 
 from splat_slam import msg
 from splat_slam.errors import InputError
+from splat_slam.geometry.pose import T_BODY_OPTICAL
 from splat_slam.io.files import blaming
-from splat_slam.map.keyframe import AnchoredPose
-from splat_slam.ros.camera_input import CameraInput, Pair
+from splat_slam.map.keyframe import MAIN, AnchoredPose
+from splat_slam.ros.camera_input import CameraInput, Capture, Pair
 from splat_slam.ros.keyframe_sender import KeyframeSender
 from splat_slam.ros.map_follower import MapFollower
 from splat_slam.ros.map_messages import keyframe_message, new_epoch
 from splat_slam.ros.mount import find_mount, start_pose
 from splat_slam.ros.node import SlamNode
 from splat_slam.ros.pose_output import PoseOutput
+from splat_slam.ros.relocalizer import HINT_RADIUS_M, Relocalizer
 from splat_slam.ros.status import StatusOutput
 from splat_slam.ros.transforms import Transforms
 from splat_slam.sensor.frame import check_depth_range
 from splat_slam.sensor.sample import SAMPLE_CAMERA
 from splat_slam.splats.device import choose_device
-from splat_slam.tracking.result import Estimate
-from splat_slam.tracking.tracker import Tracker, warm_up_tracker
+from splat_slam.tracking.result import Estimate, Query, Status, TrackingResult
+from splat_slam.tracking.tracker import Tracker
+from splat_slam.tracking.warm_up import warm_up_tracker
 
 MAPPER_WAIT_S = 5.0
 TRANSFORM_WAIT_S = 0.3
@@ -44,6 +47,7 @@ class TrackingNode(SlamNode):
         self._device = choose_device(self.settings.device)
         self._transforms, self._sender = Transforms(self), KeyframeSender(self)
         self._follower, self._output = MapFollower(self, self._sender.hear), PoseOutput(self, self._transforms)
+        self._relocalizer, self._last_stamp_ns = Relocalizer(self), 0
         self._start_map(new_epoch())
         warm_up_tracker(self._device.name)  # before subscribing, so that a player that waits for us loses nothing
         self._input = CameraInput(self)
@@ -84,9 +88,12 @@ class TrackingNode(SlamNode):
     def _start_map(self, epoch: int, last_keyframe_id: int = 0) -> None:
         self._sender.start_map(epoch, last_keyframe_id)
         self._unpublished: deque[_Tracked] = deque()
-        self._epoch, self._tracker = epoch, Tracker(SAMPLE_CAMERA, self.settings, self._device.name)
+        self._epoch, self._tracker = (
+            epoch,
+            Tracker(SAMPLE_CAMERA, self.settings, self._device.name, self.settings.localize),
+        )
         self._unsent_poses: deque[tuple[int, AnchoredPose]] = deque(maxlen=MAX_UNSENT_POSES)
-        self._output.start_new_map()
+        self._output.start_new_map(self._tracker.in_world)
 
     def _take_updates(self) -> None:
         for update, _ in self._follower.deliveries():
@@ -99,9 +106,14 @@ class TrackingNode(SlamNode):
         capture, tracker = self._input.decode(pair), self._tracker
         frame = capture.frame
         tracker.use_camera(capture.camera)
+        if frame.stamp_ns < self._last_stamp_ns:
+            self.health.complain("jumps back in time", "time went back, as when a bag loops; looking for the camera")
+            self._transforms.tree.forget_motion()
+            self._unpublished.clear()
+        self._last_stamp_ns = frame.stamp_ns
         if not tracker.has_map:
-            if self.settings.map_file and not tracker.map.sequence:
-                raise InputError(f"waiting for the mapping node to load {self.settings.map_file}")
+            if self.settings.localize or (self.settings.map_file and not tracker.map.sequence):
+                raise InputError(f"waiting for the mapping node to load {self.settings.map_file or 'a map'}")
             check_depth_range(frame.readings_m(), self.settings.sensor)
             mount = find_mount(self, self._transforms, capture.camera_frame, frame.stamp_ns, TRANSFORM_WAIT_S)
             tracker.T_world_start = start_pose(self, capture, mount, tracker.rectifier)
@@ -112,22 +124,45 @@ class TrackingNode(SlamNode):
                 )
             result = tracker.follow(frame, pose)
         else:
+            if answer := self._relocalizer.answer(self._epoch):
+                tracker.suggest(answer)
             result = tracker.track(frame)
 
         if result.estimate:
             self._unpublished.append(_Tracked(frame.stamp_ns, pair.arrived, capture.camera_frame, result.estimate))
             self._publish_poses()
             self._unsent_poses.append((frame.stamp_ns, result.estimate.pose))
-            self.health.count("frames tracked")
-        elif tracker.has_map:
-            self.health.complain("frames lost", "lost: point the camera at a place that is in the map, or call reset")
-        else:
-            self.health.complain("frames lost", "no map yet: the images are black, or have too little depth in range")
+        self._account_for(result)
         self._status.publish(getattr(msg.Status, result.status.name), pair, result.inlier_share)
         if keyframe := result.keyframe:
-            T_world_anchor = tracker.in_world(AnchoredPose(keyframe.pose.anchor_id, np.eye(4)))
-            self._sender.add(
-                keyframe_message(keyframe, self._epoch, capture.camera_frame, T_world_anchor, dict(self._unsent_poses))
-            )
+            anchor, fragment = tracker.resolve(AnchoredPose(keyframe.pose.anchor_id, np.eye(4)))
+            place = capture.camera_frame, anchor.in_world(tracker.map.anchors), fragment != MAIN
+            self._sender.add(keyframe_message(keyframe, self._epoch, *place, dict(self._unsent_poses)))
             self._unsent_poses.clear()
-            self.health.show(readout_ms=round(1000 * tracker.readout_s, 1))
+            readout_ms, depth_offset_ms = (round(1000 * each, 1) for each in tracker.timing)
+            self.health.show(readout_ms=readout_ms, depth_offset_ms=depth_offset_ms)
+        if self._relocalizer.is_free and self.settings.tf_mode != "external":
+            self._ask_for_a_fix(capture, result.query)
+
+    def _account_for(self, result: TrackingResult) -> None:
+        remedy = "point the camera at a place that is in the map, or call reset"
+        if result.took_suggestion:
+            self.health.count("relocalizations")
+        if result.status is Status.ADRIFT:
+            self.health.complain("frames adrift", f"adrift in a fragment that is not joined to the map: {remedy}")
+        elif result.estimate:
+            self.health.count("frames tracked")
+        elif self._tracker.has_map:
+            self.health.complain("frames lost", f"lost: {remedy}")
+        else:
+            self.health.complain("frames lost", "no map yet: the images are black, or have too little depth in range")
+
+    def _ask_for_a_fix(self, capture: Capture, query: Query | None) -> None:
+        if (T_map_base := self._relocalizer.take_hint()) is not None:
+            mount = find_mount(self, self._transforms, capture.camera_frame, capture.frame.stamp_ns, TRANSFORM_WAIT_S)
+            if mount.base_frame == capture.camera_frame:  # a pose is given with x forward, as RViz does
+                T_map_base = T_map_base @ T_BODY_OPTICAL
+            image = self._tracker.rectifier.rectify(capture.frame)
+            self._relocalizer.ask(Query(image, T_map_base @ mount.T_base_camera, HINT_RADIUS_M), is_hinted=True)
+        elif query:
+            self._relocalizer.ask(query)

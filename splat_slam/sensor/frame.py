@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from splat_slam.arrays import Array
 from splat_slam.config.settings import SensorSettings
 from splat_slam.errors import InputError
 from splat_slam.geometry.trajectory import NS_PER_S
+from splat_slam.paging import Blob
 from splat_slam.sensor.codec import decode, encode_jpeg, encode_png
 
 JPEG_QUALITY = 95
@@ -35,16 +37,21 @@ class Frame:
         return (self.depth_stamp_ns - self.stamp_ns) / NS_PER_S
 
     def packed(self) -> PackedFrame:
-        images = encode_jpeg(self.color, JPEG_QUALITY), encode_png(self.depth)
+        images = Blob(encode_jpeg(self.color, JPEG_QUALITY)), Blob(encode_png(self.depth))
         return PackedFrame(self.stamp_ns, self.depth_stamp_ns, self.depth_unit_m, *images)
 
     def unpacked(self) -> Frame:
         return self
 
+    def without(self, mask: Array) -> Frame:
+        """With the pixels ignored where a mask of any size, stretched over the image, is not zero."""
+        mask = cv2.resize(mask.astype(bool).view(np.uint8), self.depth.shape[::-1], interpolation=cv2.INTER_NEAREST)
+        return replace(self, depth=np.where(mask.view(bool), np.uint16(MASKED), self.depth))
+
     def readings_m(self) -> Array:
         """A sparse sample of the valid depths."""
         sample = self.depth[::8, ::8]
-        return sample[(sample > 0) & (sample < NO_READING)] * self.depth_unit_m
+        return sample[(sample > MASKED) & (sample < NO_READING)] * self.depth_unit_m
 
 
 @dataclass(frozen=True)
@@ -54,16 +61,15 @@ class PackedFrame:
     stamp_ns: int
     depth_stamp_ns: int
     depth_unit_m: float
-    color_jpeg: bytes
-    depth_png: bytes
+    color_jpeg: Blob
+    depth_png: Blob
 
     def packed(self) -> PackedFrame:
         return self
 
     def unpacked(self) -> Frame:
-        return Frame(
-            self.stamp_ns, decode(self.color_jpeg), self.depth_stamp_ns, decode(self.depth_png), self.depth_unit_m
-        )
+        color, depth = decode(self.color_jpeg.read()), decode(self.depth_png.read())
+        return Frame(self.stamp_ns, color, self.depth_stamp_ns, depth, self.depth_unit_m)
 
 
 def check_depth_range(readings_m: Array, sensor: SensorSettings) -> None:

@@ -75,8 +75,7 @@ class Rectifier:
 
     def masked(self, frame: Frame, ideal_mask: Array) -> Frame:
         """The frame without the pixels that a mask over the ideal image covers."""
-        mask = cv2.remap(ideal_mask.view(np.uint8), self._ideal_pixels, None, cv2.INTER_NEAREST)
-        return replace(frame, depth=np.where(mask > 0, np.uint16(MASKED), frame.depth))
+        return frame.without(cv2.remap(ideal_mask.view(np.uint8), self._ideal_pixels, None, cv2.INTER_NEAREST))
 
     @cached_property
     def _ideal_pixels(self) -> Array:

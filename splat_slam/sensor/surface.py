@@ -1,5 +1,7 @@
 """The shape of the surface in a depth image."""
 
+from typing import Any, TypeAlias
+
 import cv2
 import numpy as np
 
@@ -9,11 +11,15 @@ from splat_slam.kernels.imaging import MAX_DEPTH_STEP
 
 SLOPE_WINDOW = (5, 5)
 NEIGHBOURS = np.ones((3, 3), np.uint8)
+DEPTH_SHARE, DEPTH_NOISE = 0.02, 0.012  # what errors of the pose do to inverse depth, and what the sensor does
+
+Image: TypeAlias = Any
+"""An array or a tensor."""
 
 
-def depth_tolerance(inverse_depth: Array) -> Array:
-    """In 1/m: two readings closer than this are one surface. Pose error sets the first term, and noise the second."""
-    return 0.02 * inverse_depth + 0.012
+def depth_tolerance(inverse_depth: Image) -> Image:
+    """In 1/m: two readings closer than this are one surface."""
+    return DEPTH_SHARE * inverse_depth + DEPTH_NOISE
 
 
 def free_space_limits(inverse_depth: Array, margin: float) -> Array:

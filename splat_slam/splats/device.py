@@ -17,8 +17,8 @@ from splat_slam.errors import InputError
 from splat_slam.geometry.camera import Pinhole
 from splat_slam.kernels.workers import SERIAL
 from splat_slam.splats.conventions import FILTER_PX2
-from splat_slam.splats.cpu.raster import Parameters
 from splat_slam.splats.draw import draw
+from splat_slam.splats.table import LOG_SCALE, MEAN, ROWS, Scene
 
 LIBRARY = "gsplat_cuda"
 MAX_DISAGREEMENT = 0.01
@@ -99,9 +99,10 @@ def _load_gsplat() -> str | None:
 
 def _disagreement() -> str | None:
     random = np.random.default_rng(0)
-    means = random.uniform([-1, -1, 2], [1, 1, 3], (200, 3)).T
-    scene = Parameters(means, random.normal(size=(4, 200)), *(random.uniform(0.02, 0.2, (n, 200)) for n in (3, 1, 3)))
-    view = scene, np.eye(4), Pinhole(64, 48, 50.0, 50.0, 31.5, 23.5), FILTER_PX2
+    table = random.uniform(-1, 1, (ROWS, 200)).astype(np.float32)
+    table[MEAN][2] += 3
+    table[LOG_SCALE] -= 3
+    view = Scene([table], np.eye(4)[None]), Pinhole(64, 48, 50.0, 50.0, 31.5, 23.5), FILTER_PX2
     try:
         error = np.abs(draw(*view, "cuda", SERIAL) - draw(*view, "cpu", SERIAL)).max()
     except (RuntimeError, ImportError) as failure:

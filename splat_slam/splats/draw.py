@@ -1,24 +1,20 @@
 """Draws plain arrays on either device, without gradients. On the CPU this never loads torch."""
 
-from splat_slam.arrays import Array, Pose
+from splat_slam.arrays import Array
 from splat_slam.geometry.camera import Pinhole
 from splat_slam.kernels.workers import Workers
-from splat_slam.splats.cpu.raster import Parameters, Raster
+from splat_slam.splats.cpu.raster import Raster
+from splat_slam.splats.table import ROWS, Scene
 
 
-def draw(
-    parameters: Parameters, T_camera_world: Pose, camera: Pinhole, filter_px2: float, device: str, workers: Workers
-) -> Array:
+def draw(scene: Scene, camera: Pinhole, filter_px2: float, device: str, workers: Workers) -> Array:
     """An image as `Raster.image` describes it."""
     if device == "cpu":
-        return Raster(parameters, T_camera_world, camera, filter_px2, workers).image
+        return Raster(scene, camera, filter_px2, workers).image
 
     import torch
 
-    from splat_slam.splats.rasterize import rasterize, to_numpy
+    from splat_slam.splats.rasterize import in_camera, rasterize_table, to_numpy
 
-    means, quats, scales, opacities, colors, pose = (
-        torch.as_tensor(array, dtype=torch.float32, device=device) for array in (*parameters, T_camera_world)
-    )
-    image = rasterize(means.T, quats.T, scales.T, opacities[0], colors.T, pose, camera, filter_px2=filter_px2)
-    return to_numpy(torch.cat([image.channels, image.inverse_depth[None], image.alpha[None]]))
+    table = torch.cat([torch.empty(ROWS, 0), *(torch.tensor(each[:ROWS]) for each in scene.tables)], dim=1).to(device)
+    return to_numpy(rasterize_table(in_camera(table, scene), camera, filter_px2))

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,8 +12,9 @@ from splat_slam.kernels.workers import SERIAL, Workers
 from splat_slam.splats import harmonics
 from splat_slam.splats.conventions import FILTER_PX2
 from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE
-from splat_slam.splats.cpu.raster import Parameters, Raster
+from splat_slam.splats.cpu.raster import Raster
 from splat_slam.splats.cuda import rasterize_with_gsplat
+from splat_slam.splats.table import GROUPS, MEAN, QUAT, Scene, quaternion_product
 
 
 class Rendering(NamedTuple):
@@ -71,6 +73,23 @@ def rasterize(
     return passes[0]._replace(channels=torch.cat([each.channels for each in passes])[:count])
 
 
+def in_camera(table: Tensor, scene: Scene) -> Tensor:
+    """Moves a scene's tables, which lie side by side in `table`, into the camera's frame."""
+    counts = table.new_tensor([each.shape[1] for each in scene.tables], dtype=torch.int64)
+    matrices = np.reshape([(T, quaternion_product(T)) for T in scene.T_camera_table], (-1, 2, 4, 4))
+    T, turn = table.new_tensor(matrices).repeat_interleave(counts, dim=0, output_size=table.shape[1]).unbind(1)
+    means, quats = (T[:, :3, :3] * table[MEAN].T[:, None]).sum(2) + T[:, :3, 3], (turn * table[QUAT].T[:, None]).sum(2)
+    return torch.cat([means.T, quats.T, table[QUAT.stop :]])
+
+
+def rasterize_table(table: Tensor, camera: Pinhole, filter_px2: float) -> Tensor:
+    """Draws a table in the camera's frame, as an image like `Raster.image`."""
+    means, quats, log_scales, logits, colors = (table[group].T for group in GROUPS)
+    activated = means, quats, log_scales.exp(), logits[:, 0].sigmoid(), colors
+    image = rasterize(*activated, torch.eye(4, device=table.device), camera, filter_px2=filter_px2)
+    return torch.cat([image.channels, image.inverse_depth[None], image.alpha[None]])
+
+
 def to_numpy(tensor: Tensor) -> Array:
     """The one crossing from torch to numpy. On the CPU the two share their memory."""
     return tensor.detach().cpu().numpy()
@@ -80,11 +99,12 @@ class _CpuRasterize(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, *arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
         *rows, T_camera_world, camera, filter_px2, workers = arguments
-        parameters = Parameters(*map(to_numpy, rows))
-        context.raster = Raster(parameters, to_numpy(T_camera_world), camera, filter_px2, workers)
+        table = np.ascontiguousarray(np.concatenate([to_numpy(each) for each in rows], dtype=np.float32))
+        scene = Scene([table], to_numpy(T_camera_world)[None])
+        context.raster = Raster(scene, camera, filter_px2, workers, is_activated=True)
         image = context.raster.image
         planes = tuple(map(torch.from_numpy, (image[:DEPTH_PLANE], image[DEPTH_PLANE], image[ALPHA_PLANE])))
-        context.save_for_backward(*rows, *planes)  # the raster shares their memory, so torch must watch for edits
+        context.save_for_backward(*planes)  # the raster shares their memory, so torch must watch for edits
         return planes  # type: ignore[return-value]
 
     @staticmethod
@@ -92,4 +112,4 @@ class _CpuRasterize(torch.autograd.Function):
     def backward(context: Any, d_color: Tensor, d_depth: Tensor, d_alpha: Tensor) -> tuple[Tensor | None, ...]:
         _ = context.saved_tensors  # raises if one was edited in place
         d_rows, d_pose = context.raster.backward(to_numpy(torch.cat([d_color, d_depth[None], d_alpha[None]])))
-        return *map(torch.from_numpy, (*d_rows, d_pose)), None, None, None
+        return *map(torch.from_numpy, (*(d_rows[group] for group in GROUPS), d_pose)), None, None, None

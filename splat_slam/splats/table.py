@@ -1,42 +1,64 @@
 """Gaussians as a float32 table [ROWS, N]: one column each, before activation."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from scipy.spatial.transform import Rotation
-from scipy.special import expit
 
 from splat_slam.arrays import Array, Pose
-from splat_slam.splats.cpu.raster import Parameters
+from splat_slam.kernels.compiler import kernel
+from splat_slam.kernels.lanes import WIDTH, lane, lane_numbers, maximum, minimum, spread, where
+from splat_slam.kernels.maths import exp, read_row, read_vector
 
 MEAN, QUAT, LOG_SCALE, LOGIT, COLOR = GROUPS = slice(0, 3), slice(3, 7), slice(7, 10), slice(10, 11), slice(11, 14)
+MEAN_ROW, QUAT_ROW, SCALE_ROW, OPACITY_ROW, COLOR_ROW = (group.start for group in GROUPS)
 ROWS = COLOR.stop
 VISIBLE_SIGMAS = 3.33  # beyond this, even an opaque Gaussian draws nothing
+
+
+class Scene(NamedTuple):
+    """What one camera draws. Each table stays where it is, in a frame of its own."""
+
+    tables: Sequence[Array]
+    """C-contiguous. Rows past ROWS are ignored."""
+    T_camera_table: Array
+    """[len(tables), 4, 4]"""
 
 
 def empty() -> Array:
     return np.empty((ROWS, 0), np.float32)
 
 
-def activate(table: Array) -> Parameters:
-    return Parameters(table[MEAN], table[QUAT], np.exp(table[LOG_SCALE]), expit(table[LOGIT]), table[COLOR])
+def quaternion_product(T_a_b: Pose) -> Array:
+    """The 4x4 matrix that turns wxyz quaternions from frame b into frame a."""
+    x, y, z, w = Rotation.from_matrix(T_a_b[:3, :3]).as_quat()
+    return np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]], np.float32)
 
 
-class Transform:
-    """Moves tables from frame b into frame a."""
-
-    def __init__(self, T_a_b: Pose) -> None:
-        x, y, z, w = Rotation.from_matrix(T_a_b[:3, :3]).as_quat()
-        self._turn_quats = np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]], np.float32)
-        self._turn, self._shift = T_a_b[:3, :3].astype(np.float32), T_a_b[:3, 3:].astype(np.float32)
-
-    def __call__(self, table_b: Array) -> Array:
-        table_a = np.empty(table_b.shape, np.float32)
-        np.add(self._turn @ table_b[MEAN], self._shift, out=table_a[MEAN])
-        np.matmul(self._turn_quats, table_b[QUAT], out=table_a[QUAT])
-        table_a[QUAT.stop :] = table_b[QUAT.stop :]
-        return table_a
+def transformed(T_a_b: Pose, table_b: Array) -> Array:
+    table_a, T = table_b.copy(), T_a_b.astype(np.float32)
+    table_a[MEAN], table_a[QUAT] = T[:3, :3] @ table_b[MEAN] + T[:3, 3:], quaternion_product(T_a_b) @ table_b[QUAT]
+    return table_a
 
 
 def bounds(table: Array) -> Array:
     """The low and high corners [2, 3] of a box around all that a non-empty table can draw."""
-    reach = VISIBLE_SIGMAS * np.exp(table[LOG_SCALE].max(axis=0))
-    return np.array([(table[MEAN] - reach).min(axis=1), (table[MEAN] + reach).max(axis=1)], float)
+    read_only = table.view()  # a second kind of array would compile the kernel again
+    read_only.flags.writeable = False
+    return _bounds(read_only)
+
+
+@kernel
+def _bounds(table: Array) -> Array:
+    corners = np.empty((2, 3))
+    for axis in range(3):
+        low, high = spread(np.inf), spread(-np.inf)
+        for first in range(0, table.shape[1], WIDTH):
+            x, y, z = read_vector(table, SCALE_ROW, first)
+            reach = where(lane_numbers() < table.shape[1] - first, exp(maximum(maximum(x, y), z)), -np.inf)
+            centre = read_row(table, MEAN_ROW + axis, first)
+            low, high = minimum(centre - VISIBLE_SIGMAS * reach, low), maximum(centre + VISIBLE_SIGMAS * reach, high)
+        corners[0, axis] = min([lane(low, number) for number in range(WIDTH)])
+        corners[1, axis] = max([lane(high, number) for number in range(WIDTH)])
+    return corners

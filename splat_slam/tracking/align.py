@@ -7,7 +7,7 @@ import numpy as np
 
 from splat_slam.arrays import Array
 from splat_slam.geometry.pose import adjoint, invert
-from splat_slam.sensor.motion import Motion
+from splat_slam.sensor.motion import Motion, Timing
 from splat_slam.tracking import residuals
 from splat_slam.tracking.pyramid import Pyramid
 from splat_slam.tracking.reference import Reference
@@ -37,13 +37,15 @@ class Alignment:
     """The share of the reference's points that met a depth reading."""
     inlier_share: float
     """The share of those that agree with it."""
+    hidden_share: float
+    """The share of those that something else stands before."""
     correlation: float | None
     """Between the intensities at textured points, or None where they cannot tell."""
     equations: Array
     """Each term's weighted normal equations, near the solution."""
 
 
-def align(reference: Reference, pyramid: Pyramid, prior: State, readout_s: float) -> Alignment:
+def align(reference: Reference, pyramid: Pyramid, prior: State, timing: Timing) -> Alignment:
     state, sigmas, intrinsics = prior, START_SIGMAS, pyramid.camera.intrinsics
     prior_information, selection = np.linalg.inv(prior.covariance), _selection(reference, prior)
     for level in reversed(range(len(reference.levels))):
@@ -53,7 +55,7 @@ def align(reference: Reference, pyramid: Pyramid, prior: State, readout_s: float
         images = pyramid.levels[level], pyramid.inverse_depth, pyramid.inside
         for _ in range(MAX_ITERATIONS[level]):
             T_camera_reference = invert(state.T_keyframe_camera).astype(np.float32)
-            motion = Motion(state.velocity, readout_s).packed(pyramid.depth_delay_s)
+            motion = Motion(state.velocity, timing).packed(pyramid.depth_delay_s)
             tuning = np.array([*sigmas, *state.values[EXPOSURE], GATES[level]], np.float32)
             equations, tallies = normal_equations(
                 map_points, own_points, T_camera_reference, motion, tuning, intrinsics, 0.5**level, *images
@@ -72,8 +74,8 @@ def align(reference: Reference, pyramid: Pyramid, prior: State, readout_s: float
             if np.abs(step[POSE]).max() < SMALL_STEP[level]:
                 break
 
-    compared, agreeing = tallies[DEPTH, [residuals.COMPARED, residuals.AGREEING]].tolist()
-    shares = compared / max(1, map_points.shape[1]), agreeing / max(1, compared)
+    compared, agreeing, hidden = tallies[DEPTH, residuals.COMPARED : residuals.HIDDEN + 1].tolist()
+    shares = compared / max(1, map_points.shape[1]), agreeing / max(1, compared), hidden / max(1, compared)
     return Alignment(replace(state, covariance=np.linalg.inv(information)), *shares, _correlation(tallies), equations)
 
 

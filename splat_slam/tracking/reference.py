@@ -1,6 +1,7 @@
 """What frames are aligned to: points of the map, rendered once from the newest keyframe."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -17,6 +18,9 @@ POINT, NORMAL, INTENSITY, IS_TEXTURED = 0, 3, 6, 7  # rows of a level's points
 CELL_SIDES = (3, 3, 2, 1)  # each level keeps one pixel from a square of this side
 KEYFRAME_GRID = 5  # pixels
 SOLID_ALPHA = 0.9
+FOREGROUND_SHARE = 0.45
+# Where the map's picture misses this share of the local contrast, as when it was made from afar, it counts half.
+POOR_MISFIT, WINDOW, FLAT_CONTRAST = 0.25, (11, 11), 0.02
 # Noise taken for texture would make a blank wall seem to hold the pose. Pure noise has no gradient this many times
 # its lower quartile; the limits are for images with no noise, and with no plain part.
 NOISE_QUARTILES, MIN_GRADIENT, MAX_NOISE_GRADIENT = 8, 0.006, 0.02
@@ -31,6 +35,16 @@ class Reference:
     """A 6x6 projection that removes from a twist every direction along which the surface slides in itself."""
     keyframe_points: Array
     """float32 [6, N]: a grid of the keyframe's own readings. With a precise sensor they are truer than a young map."""
+    mapped_share: float
+
+    @cached_property
+    def background(self) -> "Reference":
+        """Without its nearest points."""
+        limit_m = np.quantile(np.append(self.levels[2][POINT + 2], 0), FOREGROUND_SHARE)
+        *levels, own = (
+            each.compress(each[POINT + 2] > limit_m, axis=1) for each in (*self.levels, self.keyframe_points)
+        )
+        return Reference(levels, _seen_by_shape(levels[2]), own, self.mapped_share)
 
 
 def build_reference(planes: Array, keyframe: IdealImage) -> Reference:
@@ -45,16 +59,40 @@ def build_reference(planes: Array, keyframe: IdealImage) -> Reference:
     gain = cv2.mean(intensity, mask)[0] / max(cv2.mean(rendered, mask)[0], 1e-3)
 
     surface = Surface(np.where(is_mapped, rendered_depth, measured), keyframe.camera)
-    on_seam = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, NEIGHBOURS)
+    on_seam = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, NEIGHBOURS).view(bool)
+    error = (gain * rendered - intensity) * is_mapped
+    misfit = cv2.blur(error * error, WINDOW)
+    contrast = cv2.blur(intensity * intensity, WINDOW) - cv2.blur(intensity, WINDOW) ** 2 + FLAT_CONTRAST**2
+    levels = _levels(
+        surface,
+        intensity + error * (1 / (1 + (misfit / (POOR_MISFIT * contrast)) ** 2)),
+        ~on_seam,
+        _noise_gradient(intensity),
+    )
+    own = _grid_points(Surface(measured, keyframe.camera))
+    return Reference(levels, _seen_by_shape(levels[2]), own, cv2.countNonZero(mask) / mask.size)
+
+
+def keyframe_reference(keyframe: IdealImage) -> Reference:
+    """With no map at all."""
+    surface, intensity = Surface(keyframe.inverse_depth, keyframe.camera), intensity_of(keyframe.color)
+    levels = _levels(surface, intensity, surface.is_smooth, _noise_gradient(intensity))
+    return Reference(levels, _seen_by_shape(levels[2]), _grid_points(surface), 0.0)
+
+
+def _levels(surface: Surface, intensity: Array, off_seam: Array, noise_gradient: float) -> list[Array]:
     levels = []
-    for level, image in enumerate(intensity_levels(np.where(is_mapped, gain * rendered, intensity))):
-        usable = surface.is_smooth if level else surface.is_smooth & (on_seam == 0)
-        steep = MIN_GRADIENT if level else _noise_gradient(intensity)
+    for level, image in enumerate(intensity_levels(intensity)):
+        usable, steep = (surface.is_smooth, MIN_GRADIENT) if level else (surface.is_smooth & off_seam, noise_gradient)
         pixels, values = _steepest_pixels(image, usable, 1 << level, CELL_SIDES[level], steep)
         levels.append(np.concatenate([*surface.at(pixels), values]))
-    own, on_grid = Surface(measured, keyframe.camera), np.zeros(measured.shape, bool)
+    return levels
+
+
+def _grid_points(surface: Surface) -> Array:
+    on_grid = np.zeros(surface.is_smooth.shape, bool)
     on_grid[::KEYFRAME_GRID, ::KEYFRAME_GRID] = True
-    return Reference(levels, _seen_by_shape(levels[2]), np.concatenate(own.at(np.flatnonzero(on_grid & own.is_smooth))))
+    return np.concatenate(surface.at(np.flatnonzero(on_grid & surface.is_smooth)))
 
 
 def _noise_gradient(intensity: Array) -> float:

@@ -60,13 +60,14 @@ COLOR, DEPTH, KEYFRAME_DEPTH = range(TERMS := 3)
 TWIST, EXPOSURE, SKEW, RESIDUAL, COLUMNS = slice(0, 6), slice(6, 8), slice(8, 14), 14, 15
 # Entries of the tuning array: each term's noise comes first.
 GAIN, OFFSET, GATE = range(TERMS, TERMS + 3)
-# Entries of each term's tally: the points that it used; for depth, those that met a reading and that agree with it;
-# for colour, sums for the correlation of the two intensities, a and b.
-USED, COMPARED, AGREEING = range(3)
+# Entries of each term's tally: the points that it used; for depth, those that met a reading, agree with it, or lie
+# far behind it; for colour, sums for the correlation of the two intensities, a and b.
+USED, COMPARED, AGREEING, HIDDEN = range(4)
 SUM_A, SUM_B, SUM_AA, SUM_AB, SUM_BB = range(1, 6)
 
 STUDENT_DEGREES = 4.0
 MIN_Z_M = 0.05
+HIDING_STRETCH = 0.85
 _TALLY = COLUMNS * (COLUMNS + 1) // 2 * WIDTH  # a term's sums are the upper triangle of its products, then its tally
 _TERM_SIZE = _TALLY + WIDTH
 _SCRATCH = TERMS * _TERM_SIZE
@@ -126,7 +127,7 @@ def _add_depth(
     agrees = compared & (absolute(distance) < gate) & (absolute(1.0 - stretch) * z < 3.0 * gate)
     used = agrees & is_smooth
     columns = _columns(scale(seen.in_depth, stretch), normal, (spread(0.0), spread(0.0)), seen.place)
-    tally = totals((_count(used), _count(compared), _count(agrees)))
+    tally = totals((_count(used), _count(compared), _count(agrees), _count(compared & (stretch < HIDING_STRETCH))))
     _add(sums, term, (*columns, distance), tuning[term] * _depth_noise(z), used, tally)
     return agrees | (seen.in_view & (measured <= 0.0))
 

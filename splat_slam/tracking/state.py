@@ -19,6 +19,7 @@ START_SPEED_SIGMA = np.repeat([0.5, 1.0], 3)
 VELOCITY_MEMORY_S = 2.0  # a velocity that nothing confirms fades
 STAMP_JITTER_S = 0.005
 EXPOSURE_SIGMA = np.array([0.1, 0.02])  # gain and offset, from one frame to the next
+DOUBT_SIGMA, RULED_OUT_SIGMAS = 0.05, 8.0
 MAX_CERTAIN_SIGMA = 0.02  # metres or radians
 
 
@@ -42,6 +43,10 @@ class State:
     @property
     def is_certain(self) -> bool:
         return bool(self.covariance.diagonal()[POSE].max() < MAX_CERTAIN_SIGMA**2)
+
+    def rules_out(self, other: State) -> bool:
+        change = other.change_from(self)[POSE]
+        return bool(change @ np.linalg.solve(self.covariance[POSE, POSE], change) > RULED_OUT_SIGMAS**2)
 
     def changed(self, change: Array) -> State:
         values = self.values + change
@@ -73,6 +78,12 @@ class State:
         return State(
             normalize(self.T_keyframe_camera @ step), values, transition @ self.covariance @ transition.T + noise
         )
+
+    def loosened(self) -> State:
+        """With the pose in doubt again."""
+        covariance = self.covariance.copy()
+        covariance[POSE, POSE] += DOUBT_SIGMA**2 * np.eye(6)
+        return State(self.T_keyframe_camera, self.values, covariance)
 
     def as_keyframe(self) -> State:
         """The same belief, with this frame as the keyframe."""

@@ -1,37 +1,39 @@
 """The tracker: frames and map updates in, poses and keyframes out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from splat_slam.arrays import Pose
+from splat_slam.arrays import Array, Pose
 from splat_slam.config.settings import Settings
-from splat_slam.geometry.camera import Camera
-from splat_slam.geometry.pose import invert, view_change
+from splat_slam.geometry.camera import Camera, Pinhole
+from splat_slam.geometry.pose import invert, normalize, view_change
 from splat_slam.geometry.trajectory import NS_PER_S
-from splat_slam.map.keyframe import WORLD, AnchoredPose, Keyframe
+from splat_slam.map.keyframe import MAIN, WORLD, AnchoredPose, Keyframe, Source
 from splat_slam.map.renderer import Renderer
 from splat_slam.map.replica import Replica
 from splat_slam.map.update import MapUpdate
 from splat_slam.sensor.frame import Frame
-from splat_slam.sensor.motion import Motion
+from splat_slam.sensor.motion import Motion, Timing
 from splat_slam.sensor.rectify import IdealImage, Rectifier
-from splat_slam.sensor.sample import SAMPLE_CAMERA, sample_frames
 from splat_slam.tracking.align import Alignment, align
-from splat_slam.tracking.features import Features
+from splat_slam.tracking.features import find_corners, locate
 from splat_slam.tracking.movers import MoverDetector
 from splat_slam.tracking.pyramid import Pyramid
+from splat_slam.tracking.recovery import Patience
 from splat_slam.tracking.reference import Reference, build_reference
-from splat_slam.tracking.result import Estimate, Status, TrackingResult
-from splat_slam.tracking.search import MapSearch
-from splat_slam.tracking.shutter import ShutterEstimate
+from splat_slam.tracking.result import Estimate, Query, Status, TrackingResult
 from splat_slam.tracking.state import POSE, VELOCITY, State
-from splat_slam.tracking.verdict import Verdict, judge
+from splat_slam.tracking.timing import TimingEstimate
+from splat_slam.tracking.verdict import Verdict, has_depth, is_covered, judge
+from splat_slam.tracking.verify import verify
 
-MIN_DEPTH_SHARE = 0.05  # of a keyframe's pixels
-MIN_BRIGHTNESS, MIN_CONTRAST, COVER_M = 4, 4, 0.3  # of 255, of 255, and metres
 KEYFRAME_OVERLAP = 0.6
 MAX_COAST_S = 0.5  # after a longer gap, the motion before it says nothing
+CHANGE_PERIOD_S, CHANGED_SHARE = 0.5, 0.02  # a changed scene gets a keyframe even if the camera stands still
+MIN_MAPPED_SHARE = 0.2
+SEARCH_RADIUS_M, DRIFT_SHARE = 1.0, 0.1  # around a camera that has left the map
 
 
 @dataclass
@@ -40,27 +42,38 @@ class _Base:
 
     keyframe: Keyframe
     image: IdealImage
-    features: Features
+    pose: AnchoredPose
+    """Its own anchor, unless it will never get one."""
+    T_odom_keyframe: Pose
+    has_movers: bool
+    doubts_foreground: bool
+    """No earlier keyframe can tell whether what is near moves, so the background has the last word."""
     reference: Reference | None = None
+    best_inlier_share: float = 0.0
+
+    @cached_property
+    def corners(self) -> Array:
+        return find_corners(self.image)
 
 
 class Tracker:
-    def __init__(self, camera: Camera, settings: Settings, device: str = "cpu") -> None:
+    def __init__(self, camera: Camera, settings: Settings, device: str = "cpu", localize: bool = False) -> None:
+        """To `localize` is to stay in a given map, and to hand out no keyframes."""
         self.map = Replica()
         self.T_world_start = np.eye(4)
         """Where the first keyframe of a new map is put."""
         self.rectifier = Rectifier(camera, settings.tracking.pixels, settings.sensor)
-        self._settings = settings
-        self._renderer = Renderer(self.map, device)
-        self._search, self._shutter = MapSearch(self.map, self._renderer), ShutterEstimate(settings.sensor.readout_s)
-        self._state, self._stamp_ns = State.at_start(), 0
+        self._settings, self._localize, self._renderer = settings, localize, Renderer(self.map, device)
+        self._timing, self._patience = TimingEstimate(settings.sensor), Patience(settings.tracking)
+        self._state, self._stamp_ns, self._unmapped_m = State.at_start(), 0, 0.0
         self._base: _Base | None = None
-        self._movers = MoverDetector()
-        self._keyframe_poses: dict[int, AnchoredPose] = {}
+        self._suggestion: AnchoredPose | None = None
+        self._movers, self._has_foreground_moved = MoverDetector(), False
+        self._unmapped: dict[int, tuple[AnchoredPose, Source]] = {}
 
     @property
-    def readout_s(self) -> float:
-        return self._shutter.readout_s
+    def timing(self) -> Timing:
+        return self._timing.timing
 
     @property
     def has_map(self) -> bool:
@@ -72,40 +85,56 @@ class Tracker:
             self.rectifier = Rectifier(camera, self._settings.tracking.pixels, self._settings.sensor)
 
     def apply(self, update: MapUpdate) -> None:
-        """A tracker that gets a map before its first frame looks for the camera in it."""
+        """A tracker that gets a map before its first frame is lost in it."""
         self.map.apply(update)
-        if self._base and self._base.keyframe.id in update.anchors:
-            self._base.reference = None
+        for anchor_id in update.anchors:
+            if self._unmapped.pop(anchor_id, None) and self._base and anchor_id == self._base.keyframe.id:
+                self._base.reference = None
+
+    def suggest(self, pose: AnchoredPose) -> None:
+        """The next frame is tried there first."""
+        self._suggestion = pose if pose.anchor_id in self.map.anchors else None
 
     def track(self, frame: Frame, may_be_keyframe: bool = True) -> TrackingResult:
         image = self.rectifier.rectify(frame)
-        may_be_keyframe = may_be_keyframe and _has_depth(image)
+        may_be_keyframe = (may_be_keyframe or self._localize) and has_depth(image)
         if not self.has_map:
-            if may_be_keyframe and not _is_covered(image):
-                return self._accept(frame, self._state.placed(self.T_world_start, None), 1.0, WORLD, is_keyframe=True)
+            if may_be_keyframe and not is_covered(image) and not self._localize:
+                return self._start(frame, State.at_start(), AnchoredPose(WORLD, self.T_world_start), 1.0)
             return TrackingResult(frame.stamp_ns, Status.LOST, 0.0)
 
-        pyramid, features, inlier_share = Pyramid.of(image, frame.depth_delay_s), Features(image), 0.0
-        if base := self._base:
-            alignment, verdict = self._align(pyramid, features, base, self._elapsed_s(frame))
-            state, inlier_share = alignment.state, alignment.inlier_share
-            if verdict >= Verdict.PLAUSIBLE:
-                needs_keyframe = self._has_moved(state, base) or alignment.overlap < KEYFRAME_OVERLAP
-                return self._accept(frame, state, inlier_share, base.keyframe.id, may_be_keyframe and needs_keyframe)
+        if may_be_keyframe and (guess := self._suggestion):
+            self._suggestion = None
+            if found := verify(lambda pose: self._planes(pose, image.camera), guess, image):
+                result = self._start(frame, found.alignment.state, found.pose, found.alignment.inlier_share)
+                return replace(result, took_suggestion=True)
 
-        for anchor_id, reference, rough in self._search.candidates(features, self.rectifier) if may_be_keyframe else ():
-            alignment = align(reference, pyramid, self._state.restarted(rough), self.readout_s)
-            if judge(alignment, self._settings.tracking) is Verdict.PROVEN:
-                return self._accept(frame, alignment.state, alignment.inlier_share, anchor_id, is_keyframe=True)
-        return TrackingResult(frame.stamp_ns, Status.LOST, inlier_share)
+        inlier_share = 0.0
+        if base := self._base:
+            alignment, verdict = self._align(
+                image, Pyramid.of(image, frame.depth_delay_s), base, self._elapsed_s(frame)
+            )
+            inlier_share = alignment.inlier_share
+            if verdict >= Verdict.PLAUSIBLE:
+                is_keyframe = may_be_keyframe and self._needs_keyframe(frame, alignment, base)
+                return self._go_on(frame, alignment.state, base, inlier_share, is_keyframe)
+
+        if not may_be_keyframe or is_covered(image):
+            return TrackingResult(frame.stamp_ns, Status.LOST, inlier_share)
+        if not self._localize and self._patience.has_run_out(image, frame.stamp_ns):
+            last = base.pose.moved(self._state.T_keyframe_camera) if base else AnchoredPose(WORLD, np.eye(4))
+            return self._start(frame, State.at_start(), last, 1.0, Source.GUESSED)
+        return TrackingResult(frame.stamp_ns, Status.LOST, inlier_share, query=Query(image))
 
     def follow(self, frame: Frame, T_world_camera: Pose) -> TrackingResult:
         """In place of `track`, for mapping from someone else's poses."""
-        anchor_id = self._base.keyframe.id if self._base else WORLD
-        T_anchor_camera = invert(self.in_world(AnchoredPose(anchor_id, np.eye(4)))) @ T_world_camera
-        state = self._state.placed(T_anchor_camera, self._elapsed_s(frame) if self._base else None)
-        needs_keyframe = self._base is None or self._has_moved(state, self._base)
-        return self._accept(frame, state, 1.0, anchor_id, needs_keyframe and _has_depth(self.rectifier.rectify(frame)))
+        is_usable, base = has_depth(self.rectifier.rectify(frame)), self._base
+        if base:
+            state = self._state.placed(invert(self.in_world(base.pose)) @ T_world_camera, self._elapsed_s(frame))
+            return self._go_on(frame, state, base, 1.0, is_usable and self._has_moved(state, base), Source.GIVEN)
+        if is_usable:
+            return self._start(frame, State.at_start(), AnchoredPose(WORLD, T_world_camera), 1.0, Source.GIVEN)
+        return TrackingResult(frame.stamp_ns, Status.LOST, 0.0)
 
     def prepare(self) -> None:
         """Renders now what the next frame would have to wait for."""
@@ -113,11 +142,16 @@ class Tracker:
             self._reference(self._base)
 
     def in_world(self, pose: AnchoredPose) -> Pose:
-        """Goes through the keyframes that the map does not have yet, to one that it does."""
+        return self.resolve(pose)[0].in_world(self.map.anchors)
+
+    def resolve(self, pose: AnchoredPose) -> tuple[AnchoredPose, int]:
+        """Goes through the keyframes that the map does not have yet, to one that it does. Also gives the fragment."""
+        fragment = None
         while pose.anchor_id not in self.map.anchors:
-            parent = self._keyframe_poses[pose.anchor_id]
-            pose = AnchoredPose(parent.anchor_id, parent.T_anchor_camera @ pose.T_anchor_camera)
-        return pose.in_world(self.map.anchors)
+            parent, source = self._unmapped[pose.anchor_id]
+            fragment = fragment or (pose.anchor_id if source is Source.GUESSED else None)
+            pose = parent.moved(pose.T_anchor_camera)
+        return pose, fragment or self.map.fragments.get(pose.anchor_id, MAIN)
 
     def _elapsed_s(self, frame: Frame) -> float | None:
         elapsed_s = (frame.stamp_ns - self._stamp_ns) / NS_PER_S
@@ -126,72 +160,130 @@ class Tracker:
     def _has_moved(self, state: State, base: _Base) -> bool:
         return view_change(state.T_keyframe_camera, base.keyframe.depth_m) > self._settings.tracking.keyframe_spacing
 
+    def _needs_keyframe(self, frame: Frame, alignment: Alignment, base: _Base) -> bool:
+        base.best_inlier_share = max(base.best_inlier_share, alignment.inlier_share)
+        has_changed = base.has_movers or alignment.inlier_share < base.best_inlier_share - CHANGED_SHARE
+        is_due = abs(frame.stamp_ns - base.keyframe.frame.stamp_ns) > CHANGE_PERIOD_S * NS_PER_S
+        return (
+            self._has_moved(alignment.state, base) or alignment.overlap < KEYFRAME_OVERLAP or (has_changed and is_due)
+        )
+
+    def _planes(self, pose: AnchoredPose, camera: Pinhole) -> Array:
+        pose, fragment = self.resolve(pose)
+        chunks = self.map.chunks(fragment)
+        if pose.anchor_id == self.map.last_keyframe_id and (nearby := self.map.nearby_anchor_ids):
+            chunks = [chunk for chunk in chunks if chunk.anchor_id in nearby]
+        return self._renderer.planes(pose.in_world(self.map.anchors), camera, self.rectifier.stride, chunks)
+
     def _reference(self, base: _Base) -> Reference:
         if base.reference is None:
-            T_world_keyframe = self.in_world(AnchoredPose(base.keyframe.id, np.eye(4)))
-            planes = self._renderer.planes(T_world_keyframe, base.image.camera, self.rectifier.stride)
-            base.reference = build_reference(planes, base.image)
+            base.reference = build_reference(self._planes(base.pose, base.image.camera), base.image)
         return base.reference
 
     def _align(
-        self, pyramid: Pyramid, features: Features, base: _Base, elapsed_s: float | None
+        self, image: IdealImage, pyramid: Pyramid, base: _Base, elapsed_s: float | None
     ) -> tuple[Alignment, Verdict]:
         """Starts from the motion so far. Unless that convinces, it also starts from matched corners, or from rest."""
         reference, tried = self._reference(base), []
         if elapsed_s is not None:
-            alignment = align(reference, pyramid, self._state.predicted(elapsed_s), self.readout_s)
+            alignment = align(reference, pyramid, prior := self._state.predicted(elapsed_s), self.timing)
+            if base.doubts_foreground:
+                behind = align(reference.background, pyramid, prior, self.timing)
+                self._has_foreground_moved = behind.state.is_certain and behind.state.rules_out(alignment.state)
+                alignment = behind if self._has_foreground_moved else alignment
             tried.append((alignment, verdict := judge(alignment, self._settings.tracking)))
-            if verdict >= Verdict.CONVINCING:
-                self._shutter.update(alignment.equations, alignment.state.velocity, elapsed_s)
+            if verdict is Verdict.CONVINCING:
+                self._timing.update(alignment.equations, alignment.state.velocity, elapsed_s)
                 return tried[0]
-        matched = base.features.locate(features)
-        prior = self._state.restarted(self._state.T_keyframe_camera if matched is None else matched)
-        alignment = align(reference, pyramid, prior, self.readout_s)
+        match = locate(base.corners, find_corners(image))
+        prior = self._state.restarted(match.T_known_seen if match else self._state.T_keyframe_camera)
+        alignment = align(reference, pyramid, prior, self.timing)
         # With no motion to go by, a pose that the frame leaves loose is only a guess.
         tried.append(
             (alignment, judge(alignment, self._settings.tracking) if alignment.state.is_certain else Verdict.WRONG)
         )
         return max(tried, key=lambda each: (each[1], each[0].inlier_share + (each[0].correlation or 0)))
 
-    def _accept(
-        self, frame: Frame, state: State, inlier_share: float, anchor_id: int, is_keyframe: bool
+    def _start(
+        self, frame: Frame, state: State, pose: AnchoredPose, inlier_share: float, source: Source = Source.TRACKED
     ) -> TrackingResult:
-        self._state, self._stamp_ns = state, frame.stamp_ns
-        pose, keyframe = AnchoredPose(anchor_id, state.T_keyframe_camera), None
+        """At a pose that does not follow from the last."""
+        T_odom = self._base.T_odom_keyframe @ self._state.T_keyframe_camera if self._base else np.eye(4)
+        self._state, self._movers, self._unmapped_m = state, MoverDetector(), 0.0
+        self._without_movers(frame, T_odom)
+        self._has_foreground_moved = True
+        return self._result(
+            frame, self._add_keyframe(frame, pose, T_odom, source, False), inlier_share, is_keyframe=True
+        )
+
+    def _go_on(
+        self,
+        frame: Frame,
+        state: State,
+        base: _Base,
+        inlier_share: float,
+        is_keyframe: bool,
+        source: Source = Source.TRACKED,
+    ) -> TrackingResult:
+        self._state, T = state, state.T_keyframe_camera
         if is_keyframe:
-            keyframe = self._start_keyframe(frame, pose)
-            pose = AnchoredPose(keyframe.id, np.eye(4))
-        covariance, velocity_covariance = state.covariance[POSE, POSE], state.covariance[VELOCITY, VELOCITY]
-        status = Status.GOOD if state.is_certain else Status.WEAK
-        estimate = Estimate(pose, self.in_world(pose), covariance, state.velocity, velocity_covariance)
-        return TrackingResult(frame.stamp_ns, status, inlier_share, estimate, keyframe)
+            frame, has_movers = self._without_movers(frame, base.T_odom_keyframe @ T)
+            if has_movers and source is Source.TRACKED:
+                self._align_again(frame, base)
+            T = self._state.T_keyframe_camera
+            if self._localize:
+                is_mapped = self._reference(base).mapped_share >= MIN_MAPPED_SHARE
+                self._unmapped_m = 0.0 if is_mapped else self._unmapped_m + view_change(T, 1.0)
+            base = self._add_keyframe(
+                frame, base.pose.moved(T), normalize(base.T_odom_keyframe @ T), source, has_movers
+            )
+        return self._result(frame, base, inlier_share, is_keyframe)
 
-    def _start_keyframe(self, frame: Frame, pose: AnchoredPose) -> Keyframe:
-        motion = Motion(self._state.velocity, self.readout_s)
+    def _result(self, frame: Frame, base: _Base, inlier_share: float, is_keyframe: bool) -> TrackingResult:
+        state, self._stamp_ns, query = self._state, frame.stamp_ns, None
+        self._patience.reset()
+        pose, T_odom = base.pose.moved(state.T_keyframe_camera), base.T_odom_keyframe @ state.T_keyframe_camera
+        known, fragment = self.resolve(pose)
+        T_world = known.in_world(self.map.anchors)
+        status = (
+            Status.ADRIFT
+            if fragment != MAIN
+            else Status.GOOD
+            if state.is_certain and not self._unmapped_m
+            else Status.WEAK
+        )
+        if is_keyframe and self._unmapped_m:
+            query = Query(base.image, T_world, SEARCH_RADIUS_M + DRIFT_SHARE * self._unmapped_m)
+        motion = state.covariance[POSE, POSE].copy(), state.velocity, state.covariance[VELOCITY, VELOCITY].copy()
+        estimate = Estimate(pose, T_world if fragment == MAIN else None, T_odom, *motion)
+        keyframe = base.keyframe if is_keyframe and not self._localize else None
+        return TrackingResult(frame.stamp_ns, status, inlier_share, estimate, keyframe, query)
+
+    def _without_movers(self, frame: Frame, T_odom_camera: Pose) -> tuple[Frame, bool]:
+        image = self.rectifier.rectify(frame, Motion(self._state.velocity, self.timing))
+        moving = self._movers.find(image, T_odom_camera, frame.stamp_ns)
+        return (frame, False) if moving is None else (self.rectifier.masked(frame, moving), True)
+
+    def _align_again(self, frame: Frame, base: _Base) -> None:
+        """Now that the movers are masked, undoes what they did to the pose."""
+        pyramid = Pyramid.of(self.rectifier.rectify(frame), frame.depth_delay_s)
+        alignment = align(self._reference(base), pyramid, self._state.loosened(), self.timing)
+        if judge(alignment, self._settings.tracking) is Verdict.CONVINCING and alignment.state.is_certain:
+            self._state = alignment.state
+
+    def _add_keyframe(
+        self, frame: Frame, pose: AnchoredPose, T_odom_camera: Pose, source: Source, has_movers: bool
+    ) -> _Base:
+        motion, covariance = Motion(self._state.velocity, self.timing), self._state.covariance[POSE, POSE].copy()
         image = self.rectifier.rectify(frame, motion)
-        depth_m = float(np.count_nonzero(image.inverse_depth) / max(image.inverse_depth.sum(), 1e-6))
-        if (moving := self._movers.find(image, self.in_world(pose), frame.stamp_ns)) is not None:
-            frame = self.rectifier.masked(frame, moving)
-            image = self.rectifier.rectify(frame, motion)
+        depth_m = float((np.count_nonzero(image.inverse_depth) + 1) / (image.inverse_depth.sum() + 1))
         number = max(self._base.keyframe.id if self._base else WORLD, self.map.last_keyframe_id) + 1
-        keyframe = Keyframe(number, pose, frame, self.rectifier.camera, motion, depth_m)
-        self._keyframe_poses[number] = pose
-        self._base, self._state = _Base(keyframe, image, Features(image)), self._state.as_keyframe()
-        return keyframe
-
-
-def _has_depth(image: IdealImage) -> bool:
-    return bool(np.count_nonzero(image.inverse_depth) > MIN_DEPTH_SHARE * image.inverse_depth.size)
-
-
-def _is_covered(image: IdealImage) -> bool:
-    """Cameras start with black frames, or with a cap or a hand on the lens."""
-    is_near = np.median(image.inverse_depth) > 1 / COVER_M
-    return bool(image.color.mean() < MIN_BRIGHTNESS or (is_near and image.color.std() < MIN_CONTRAST))
-
-
-def warm_up_tracker(device: str) -> None:
-    """Compiles the kernels, or loads them from the cache, so that no frame waits for that."""
-    tracker = Tracker(SAMPLE_CAMERA, Settings(), device)
-    for frame in sample_frames(2):
-        tracker.track(frame)
+        keyframe = Keyframe(number, pose, frame, self.rectifier.camera, motion, depth_m, source, covariance)
+        doubts, self._has_foreground_moved = self._has_foreground_moved, False
+        if not self._localize:
+            self._unmapped[number], pose = (pose, source), AnchoredPose(number, np.eye(4))
+        self._base, self._state = (
+            _Base(keyframe, image, pose, T_odom_camera, has_movers, doubts),
+            self._state.as_keyframe(),
+        )
+        return self._base

@@ -15,7 +15,7 @@ def test_set_overrides_the_file_which_overrides_the_defaults(tmp_path):
     (tmp_path / "c.yaml").write_text("sensor:\n  max_depth_m: 4\n  min_depth_m: 0.3\nscene:\nmapping.final_steps: 1\n")
     settings = gather_settings(tmp_path / "c.yaml", ["sensor.max_depth_m = 5.5", "scene.noise=true", "threads=null"])
     assert (settings.sensor.min_depth_m, settings.sensor.max_depth_m, settings.mapping.final_steps) == (0.3, 5.5, 1)
-    assert (settings.scene.noise, settings.threads, settings.scene.frames) == (True, None, 300)
+    assert (settings.scene.noise, settings.threads, settings.scene.frames) == (True, None, None)
 
 
 @pytest.mark.parametrize(

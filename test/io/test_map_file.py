@@ -1,5 +1,9 @@
 import errno
 import os
+import signal
+import subprocess
+import sys
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +11,7 @@ import plyfile
 import pytest
 import torch
 
+from splat_slam.config.settings import Settings
 from splat_slam.errors import InputError
 from splat_slam.evaluation.scores import score_view
 from splat_slam.io import map_file
@@ -14,6 +19,7 @@ from splat_slam.io.map_file import load_map, save_map
 from splat_slam.io.ply import write_splats
 from splat_slam.map.renderer import Renderer
 from splat_slam.map.replica import Replica
+from splat_slam.slam import Slam
 from splat_slam.splats.rasterize import rasterize
 
 
@@ -29,12 +35,15 @@ def test_a_map_comes_back_whole(mapped_room, path):
     np.testing.assert_array_equal(Replica(loaded.snapshot).table(), Replica(saved.snapshot).table())
     np.testing.assert_array_equal(loaded.trajectory().stamps_ns, saved.trajectory().stamps_ns)
     np.testing.assert_array_equal(loaded.trajectory().T_world_camera, saved.trajectory().T_world_camera)
-    assert len(loaded.keyframes) > 3
+    assert len(loaded.edges) > len(loaded.keyframes) > 3
+    for ours, theirs in zip(saved.edges, loaded.edges, strict=True):
+        np.testing.assert_equal(astuple(ours), astuple(theirs))
     for ours, theirs in zip(saved.keyframes, loaded.keyframes, strict=True):
         assert (ours.id, ours.camera, ours.frame.stamp_ns) == (theirs.id, theirs.camera, theirs.frame.stamp_ns)
         np.testing.assert_array_equal(ours.frame.depth, theirs.frame.unpacked().depth)
         np.testing.assert_array_equal(ours.motion.packed(0), theirs.motion.packed(0))
-        np.testing.assert_array_equal(theirs.pose.in_world(loaded.snapshot.anchors), saved.snapshot.anchors[ours.id])
+        np.testing.assert_array_equal(loaded.snapshot.anchors[ours.id], saved.snapshot.anchors[ours.id])
+        np.testing.assert_array_equal(loaded.corners[ours.id], saved.corners[ours.id])
         assert np.abs(ours.frame.color - theirs.frame.unpacked().color.astype(int)).mean() < 2.5
 
 
@@ -49,6 +58,25 @@ def test_a_file_of_every_format_version_opens(version):
         assert scores.psnr_db > 25
         assert scores.depth_within_2pc > 0.8
 
+    with Slam(saved.camera, Settings(), saved=saved) as slam:
+        found = slam.process(saved.keyframes[0].frame.unpacked()).estimate.T_world_camera
+        np.testing.assert_allclose(found, saved.snapshot.anchors[saved.keyframes[0].id], atol=0.02)
+        assert len(slam.finish().keyframes) == 3
+
+
+def test_a_kill_while_saving_leaves_the_old_file(path):
+    script = f"""
+import os, signal
+from pathlib import Path
+from splat_slam.io import map_file, tensors
+saved = map_file.load_map(Path({str(path)!r}))
+tensors.PagedTensor.tobytes = lambda _: os.kill(os.getpid(), signal.SIGKILL)
+map_file.save_map(Path({str(path)!r}), saved)
+"""
+    before = path.read_bytes()
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+    assert path.read_bytes() == before
+
 
 def flip_a_bit(data):
     return data[:-5000] + bytes([data[-5000] ^ 1]) + data[-4999:]
@@ -61,7 +89,7 @@ def flip_a_bit(data):
         (lambda data: data[: len(data) // 2], "cut short"),
         (lambda data: b"", "not a splat_slam map"),
         (lambda data: data.replace(b"splat_slam map", b"someone else's"), "not a splat_slam map"),
-        (lambda data: data.replace(b'"version":"1"', b'"version":"9"'), "version 9.*upgrade"),
+        (lambda data: data.replace(b'"version":"2"', b'"version":"9"'), "version 9.*upgrade"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(path, damage, cause):
@@ -95,14 +123,14 @@ def read_as_a_viewer_would(path):
 def test_the_ply_shows_the_same_picture_through_an_independent_reader(mapped_room, tmp_path):
     recording, _, saved = mapped_room
     replica, camera = Replica(saved.snapshot), recording.camera.pinhole
-    write_splats(tmp_path / "map.ply", replica.table())
+    write_splats(tmp_path / "map.ply", replica)
     drawn = rasterize(*read_as_a_viewer_would(tmp_path / "map.ply"), torch.eye(4), camera, sh_degree=0)
     assert drawn.alpha.mean() > 0.95
     assert np.abs(drawn.channels.numpy() - Renderer(replica).planes(np.eye(4), camera)[:3]).mean() < 1e-5
 
 
 def test_the_ply_has_the_properties_of_a_real_splat_file(mapped_room, data, tmp_path):
-    write_splats(tmp_path / "map.ply", Replica(mapped_room[2].snapshot).table())
+    write_splats(tmp_path / "map.ply", Replica(mapped_room[2].snapshot))
     ours, real = (
         plyfile.PlyData.read(file)["vertex"].data.dtype.descr
         for file in (tmp_path / "map.ply", data / "samples" / "inria_layout_3_splats.ply")

@@ -1,8 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
-import torch
 from scenes import WALL_CAMERA, room, run_slam, true_poses, wall
 
 from splat_slam.config.settings import Settings
@@ -11,9 +9,9 @@ from splat_slam.geometry.pose import transform
 from splat_slam.map.keyframe import WORLD, AnchoredPose, Keyframe
 from splat_slam.map.renderer import Renderer
 from splat_slam.map.replica import Replica
-from splat_slam.mapping import mapper as mapper_module
 from splat_slam.mapping import store
 from splat_slam.mapping.mapper import Mapper
+from splat_slam.paging import PAGER
 from splat_slam.sensor.frame import PackedFrame
 from splat_slam.sensor.motion import STILL
 from splat_slam.splats.table import MEAN
@@ -95,35 +93,14 @@ def test_the_map_takes_the_mean_exposure():
     np.testing.assert_allclose(np.percentile(view.color, [5, 95]), 130, atol=3)
 
 
-def test_a_step_with_a_bad_gradient_changes_nothing(monkeypatch):
-    mapper, replica = build_room(steps=0)
-    before, loss = replica.table(), mapper_module.mapping_loss
-    monkeypatch.setattr(mapper_module, "mapping_loss", lambda *arguments: loss(*arguments) * float("nan"))
-    mapper.optimize(2)
-    replica.apply(mapper.publish())
-    assert mapper.skipped_steps == 2
-    np.testing.assert_array_equal(replica.table(), before)
-
-
 def test_a_keyframe_without_depth_is_harmless():
     blind = replace(wall(0), depth=np.zeros((120, 160), np.uint16))
     assert build(WALL_CAMERA, [blind], [np.eye(4)], steps=9)[1].table().shape[1] == 0
 
 
-@pytest.fixture
-def meta_by_default():
-    torch.set_default_device("meta")
-    yield
-    torch.set_default_device(None)
-
-
-def test_every_tensor_is_made_on_the_maps_device(meta_by_default):
-    """One that is not would land on `meta` and fail here, as it would beside a map on CUDA."""
-    assert build_room(steps=4)[1].table().shape[1] > 1000
-
-
-def test_keyframes_past_the_memory_budget_are_packed_and_still_used():
+def test_a_map_past_the_memory_budget_goes_to_disk_and_is_still_used():
     recording, frames = room()
-    slam, saved = run_slam(recording.camera, frames, mapping={"image_memory_mb": 1})
-    assert [isinstance(each.frame, PackedFrame) for each in saved.keyframes][::-1][:4] == [False, False, True, True]
+    slam, saved = run_slam(recording.camera, frames, memory_mb=1)
+    assert sum(isinstance(each.frame, PackedFrame) for each in saved.keyframes) >= len(saved.keyframes) - 1
+    assert PAGER.memory_bytes <= 0.3e6 < 1e6 < PAGER.disk_bytes
     assert score_view(Renderer(slam.tracker.map).view(np.eye(4), recording.camera), frames[0]).psnr_db > 28

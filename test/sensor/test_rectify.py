@@ -7,7 +7,7 @@ from scenes import WALL_CAMERA, room, wall
 from splat_slam.config.settings import SensorSettings
 from splat_slam.errors import InputError
 from splat_slam.geometry.pose import invert, to_twist
-from splat_slam.sensor.motion import Motion
+from splat_slam.sensor.motion import Motion, Timing
 from splat_slam.sensor.rectify import Rectifier
 
 
@@ -15,7 +15,7 @@ def test_the_shutter_and_the_depth_delay_are_undone():
     ideal_frame = room(frames=1)[1][0]
     recording, (frame,) = room(frames=1, readout_s=0.06, depth_delay_s=0.016)
     now, soon = recording.walk.poses(np.array([0, 1e-3]))
-    motion = Motion(to_twist(invert(now) @ soon) / 1e-3, 0.06)
+    motion = Motion(to_twist(invert(now) @ soon) / 1e-3, Timing(0.06))
     rectifier = Rectifier(recording.camera, 160 * 120, SensorSettings())
     ideal = rectifier.rectify(ideal_frame)
 

@@ -14,9 +14,10 @@ from splat_slam.geometry.pose import from_twist
 from splat_slam.kernels.workers import SERIAL, Workers
 from splat_slam.splats import harmonics
 from splat_slam.splats.cpu import layout
-from splat_slam.splats.cpu.raster import Parameters, Raster
+from splat_slam.splats.cpu.raster import Raster
 from splat_slam.splats.cuda import rasterize_with_gsplat
 from splat_slam.splats.rasterize import rasterize
+from splat_slam.splats.table import Scene
 
 CAMERA = Pinhole(70, 45, 60.0, 64.0, 33.2, 23.9)  # neither side is a whole number of blocks
 GSPLAT_K = torch.tensor([[60.0, 0, 33.7], [0, 64.0, 24.4], [0, 0, 1]], dtype=torch.float64)
@@ -153,7 +154,8 @@ def test_too_few_harmonics_are_refused():
 
 def cpu_raster(means, quats, scales, opacities, colors, pose, camera=CAMERA):
     rows = (np.atleast_2d(np.asarray(each, np.float32).T) for each in (means, quats, scales, opacities, colors))
-    return Raster(Parameters(*rows), np.asarray(pose), camera, 0.3, SERIAL)
+    table = np.ascontiguousarray(np.concatenate(list(rows)))
+    return Raster(Scene([table], np.asarray(pose)[None]), camera, 0.3, SERIAL, is_activated=True)
 
 
 def test_projections_match_gsplats():
@@ -165,14 +167,14 @@ def test_projections_match_gsplats():
     )
 
     raster = cpu_raster(means, quats, scales, opacities, colors, pose)
-    seen = raster.depths[:1000] > 0
+    seen = raster.projected.depths[:1000] > 0
     assert seen.sum() > 400
     assert (radii[seen] > 0).all()
     assert seen.sum() > 0.9 * (radii[:, 0] > 0).sum()  # gsplat rounds radii up, so it keeps a few that draw nothing
     splats = raster.splats[:1000][seen]
     np.testing.assert_allclose(splats[:, [layout.U, layout.V]] + 0.5, centres[seen], atol=1e-3)
     np.testing.assert_allclose(splats[:, layout.CONIC_UU : layout.CONIC_VV + 1], conics[seen], rtol=1e-3, atol=1e-6)
-    np.testing.assert_allclose(raster.depths[:1000][seen], depths[seen], rtol=1e-6)
+    np.testing.assert_allclose(raster.projected.depths[:1000][seen], depths[seen], rtol=1e-6)
 
     doubles = (tensor.double() for tensor in (means, quats, scales, pose))
     plain_centres, _, plain_covariances = plain.project(*doubles, GSPLAT_K, CAMERA.width, CAMERA.height, 0.3)

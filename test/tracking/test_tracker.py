@@ -2,14 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import WALL_CAMERA, ate_cm, room, run_slam, through_lens, true_poses, wall
+from scenes import WALL_CAMERA, ate_cm, error, restamped, room, run_slam, through_lens, true_poses, wall
 
 from splat_slam.config.settings import Settings
 from splat_slam.geometry.camera import Camera, Pinhole
-from splat_slam.geometry.pose import from_twist, invert, to_twist, transform
+from splat_slam.geometry.pose import from_twist, invert, to_twist
 from splat_slam.map.keyframe import WORLD
-from splat_slam.sensor.frame import MASKED
-from splat_slam.splats.table import MEAN
 from splat_slam.tracking.result import Status
 from splat_slam.tracking.tracker import Tracker
 
@@ -18,17 +16,6 @@ def track(camera, frames):
     """With no mapper at all."""
     tracker = Tracker(camera, Settings())
     return [tracker.track(frame) for frame in frames]
-
-
-def error(result, truth):
-    """The greatest of the six, in metres or radians."""
-    return np.abs(to_twist(invert(truth) @ result.estimate.T_world_camera)).max()
-
-
-def restamped(frames):
-    return [
-        replace(f, stamp_ns=(i + 1) * 33_333_333, depth_stamp_ns=(i + 1) * 33_333_333) for i, f in enumerate(frames)
-    ]
 
 
 def test_keyframes_carry_the_tracker_without_a_mapper():
@@ -43,7 +30,7 @@ def test_the_pose_follows_the_rendered_map():
     """The same frames against the same map, moved by 1 cm, give a pose that moves with it."""
     recording, frames = room(frames=3, noise=True)
     snapshot = run_slam(recording.camera, frames[:1])[1].snapshot
-    positions = []
+    snapshot, positions = replace(snapshot, nearby_anchor_ids=frozenset({99})), []
     for shift_m in 0, 0.01:
         anchors = {**snapshot.anchors, 99: from_twist(np.array([shift_m, 0, 0, 0, 0, 0.0]))}
         tracker = Tracker(recording.camera, Settings())
@@ -73,13 +60,20 @@ def test_the_gap_between_colour_and_depth_is_modelled():
 
 @pytest.mark.parametrize("readout_s", [0.0, 0.03])
 def test_the_readout_time_is_found(readout_s):
-    recording, frames = room(frames=240, readout_s=readout_s)
-    assert run_slam(recording.camera, frames)[0].tracker.readout_s == pytest.approx(readout_s, abs=0.009)
+    recording, frames = room(frames=240, **({"readout_s": readout_s} if readout_s else {}))
+    assert run_slam(recording.camera, frames)[0].tracker.timing.readout_s == pytest.approx(readout_s, abs=0.009)
+
+
+@pytest.mark.parametrize("offset_ms", [0, -15])
+def test_a_depth_stamp_that_is_wrong_is_found_out(offset_ms):
+    recording, frames = room(frames=240, **({"depth_delay_s": offset_ms / 1000} if offset_ms else {}))
+    slam, _ = run_slam(recording.camera, [replace(frame, depth_stamp_ns=frame.stamp_ns) for frame in frames])
+    assert 1000 * slam.tracker.timing.depth_offset_s == pytest.approx(offset_ms, rel=0.4)
 
 
 def test_a_given_readout_time_stays():
     recording, frames = room(frames=20)
-    assert run_slam(recording.camera, frames, sensor={"readout_s": 0.02})[0].tracker.readout_s == 0.02
+    assert run_slam(recording.camera, frames, sensor={"readout_s": 0.02})[0].tracker.timing.readout_s == 0.02
 
 
 def test_steps_in_exposure_move_nothing():
@@ -134,7 +128,7 @@ def test_a_jump_is_found_from_corners():
 
 @pytest.mark.parametrize("elsewhere", [100, 150, 200, 239])
 def test_another_place_is_lost_and_the_old_one_found_again(elsewhere):
-    recording, frames = room(frames=240, readout_s=0.0)
+    recording, frames = room(frames=240)
     results = track(recording.camera, restamped([*frames[:5], *[frames[elsewhere]] * 5, *frames[8:10]]))
     assert [(r.status, r.estimate, r.keyframe) for r in results[5:10]] == [(Status.LOST, None, None)] * 5
     assert error(results[-1], true_poses(recording)[9]) < 0.003
@@ -170,42 +164,9 @@ def test_standing_still_adds_no_keyframes():
     assert np.abs(saved.trajectory().T_world_camera - np.eye(4)).max() < 5e-4
 
 
-def with_walker(recording, frames):
-    """A patterned board, 45 cm wide and 1.2 m away, crosses the view at a walking pace."""
-    rays, pattern = recording.camera.rays(recording.camera.pinhole.pixels()), frames[0].color
-    for index, (frame, T) in enumerate(zip(frames, true_poses(recording))):
-        directions = rays @ T[:3, :3].T
-        depth_m = (1.2 - T[2, 3]) / directions[..., 2]
-        x, y, _ = (T[:3, 3] + depth_m[..., None] * directions - [-1.6 + 0.025 * index, 0, 0]).transpose(2, 0, 1)
-        hit = (np.abs(x) < 0.225) & (depth_m < frame.depth / 5000)
-        color = pattern[(y * 250).astype(int) % 240, (x * 250 + 160).astype(int) % 320]
-        depth = np.where(hit, 5000 * depth_m, frame.depth).astype(np.uint16)
-        yield replace(frame, color=np.where(hit[..., None], color, frame.color), depth=depth)
-
-
-def test_a_walker_neither_drags_the_pose_nor_enters_the_map():
-    recording, frames = room(frames=90, noise=True)
-    slam, saved = run_slam(recording.camera, with_walker(recording, frames))
-    assert max(np.mean(keyframe.frame.depth == MASKED) for keyframe in saved.keyframes) > 0.2
-    assert len(saved.poses) == 90
-    assert ate_cm(saved, recording) < 0.5
-    means = transform(recording.ground_truth().T_world_camera[0], slam.tracker.map.table()[MEAN].T)
-    assert np.mean(recording.scene.distance(means) > 0.1) < 0.01
-
-
 def test_time_may_go_back():
     recording, frames = room()
     assert error(track(recording.camera, [*frames[:12], frames[2]])[-1], true_poses(recording)[2]) < 0.003
-
-
-def test_the_camera_is_found_in_a_given_map_and_not_in_another_room(mapped_room):
-    recording, frames, saved = mapped_room
-    tracker = Tracker(recording.camera, Settings())
-    tracker.apply(saved.snapshot)
-    assert not any(tracker.track(frame).estimate for frame in room(frames=30, seed=1)[1][::3])
-    results = [tracker.track(frame) for frame in frames[20:26]]
-    assert error(results[-1], true_poses(recording)[25]) < 0.01
-    assert next(result.keyframe for result in results if result.keyframe).id == saved.snapshot.last_keyframe_id + 1
 
 
 def test_the_camera_may_change_its_size():

@@ -4,8 +4,6 @@ Both go splat by splat, front to back, over the blocks that a splat reaches, whi
 first-level cache. Images are [PLANES, H, W], with sides that are whole blocks.
 """
 
-import math
-
 from splat_slam.arrays import Array
 from splat_slam.kernels.compiler import helper, kernel
 from splat_slam.kernels.lanes import (
@@ -28,7 +26,7 @@ from splat_slam.kernels.lanes import (
     totals,
     where,
 )
-from splat_slam.kernels.maths import Vector, add, add_scaled, dot, exp2, scale, vector_at
+from splat_slam.kernels.maths import LOG2_E, Vector, add, add_scaled, dot, exp2, scale, vector_at
 from splat_slam.kernels.memory import aligned_zeros
 from splat_slam.splats.conventions import MAX_ALPHA, MIN_ALPHA, MIN_TRANSMITTANCE
 from splat_slam.splats.cpu.layout import (
@@ -49,7 +47,6 @@ from splat_slam.splats.cpu.layout import (
 )
 from splat_slam.splats.cpu.tiles import ENTRY_MASK
 
-LOG2_E = math.log2(math.e)
 PREFETCH_AHEAD = 8
 BLOCKS = TILE_BLOCKS * TILE_BLOCKS
 EVERY_ROW = 0x0101010101010101

@@ -1,7 +1,5 @@
 """EWA projection of Gaussians into splats, and its gradient, sixteen Gaussians at a time.
 
-Parameters arrive as rows: means [3, N], quats [4, N] and so on. `lens` is (fx, fy, cx, cy, width, height, filter).
-
 Let row X hold the camera-x components of a Gaussian's three scaled axes, and Y and Z likewise. The axes reach
 U = fx / z · (X - x / z · Z) pixels along u, and V along v, so the splat's covariance is [U·U, U·V; U·V, V·V]. Along a
 pixel's ray the Gaussian is densest at z + (U·Z, V·Z) · conic · offset, which for a flat one is its own plane.
@@ -11,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba import carray
 
 from splat_slam.arrays import Array
 from splat_slam.kernels.compiler import helper, kernel
@@ -21,7 +20,9 @@ from splat_slam.kernels.lanes import (
     absolute,
     align_stack,
     any_lane,
+    floats_at,
     floor,
+    lane_numbers,
     load,
     maximum,
     minimum,
@@ -42,6 +43,7 @@ from splat_slam.kernels.maths import (
     clamp,
     cross,
     dot,
+    exp,
     log2_upper_bound,
     multiply,
     read_row,
@@ -50,23 +52,36 @@ from splat_slam.kernels.maths import (
     scale,
     translation_of,
     write_row,
-    write_vector,
 )
 from splat_slam.splats.conventions import JACOBIAN_MARGIN, MIN_ALPHA, NEAR_M
 from splat_slam.splats.cpu.layout import BLUE, GREEN, OPACITY, RED
+from splat_slam.splats.table import COLOR_ROW, MEAN_ROW, OPACITY_ROW, QUAT_ROW, ROWS, SCALE_ROW
 
-PART_SIZE = 1024 * WIDTH
+ADDRESS, COLUMNS, BEGIN, END, FIRST_SPLAT = range(5)
+REACH_SIGMAS = 3.4
 LN_2 = math.log(2)
+
+
+class Projected(NamedTuple):
+    parts: Array
+    """int64 [P, 5]: a table's address and number of columns, a range of those, and the range's first splat."""
+    poses: Array
+    """[P, 4, 4]: T_camera_table."""
+    lens: Array
+    """fx, fy, cx, cy, width, height, the filter's variance, and 1 if the tables are activated."""
+    depths: Array
+    """Of each splat, with each part padded to whole lanes. 0 marks a Gaussian out of view."""
 
 
 class Projection(NamedTuple):
     mean: Vector
     size: Vector
+    opacity: Lanes
     quat_w: Lanes
     quat_xyz: Vector
     quat_norm2: Lanes
     axes: Matrix
-    """The Gaussian's unit axes in the world, one in each row."""
+    """The Gaussian's unit axes in the table's frame, one in each row."""
     centre: Vector
     inverse_z: Lanes
     slope_x: Lanes
@@ -105,10 +120,13 @@ def _times_conic(conic: Vector, a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @helper
-def _project(means: Array, quats: Array, scales: Array, at: int, T: Array, lens: Array) -> Projection:
+def _project(table: Array, at: int, T: Array, lens: Array) -> Projection:
     fx, fy, cx, cy, width, height, filter_px2 = lens[0], lens[1], lens[2], lens[3], lens[4], lens[5], lens[6]
-    mean, size = read_vector(means, 0, at), read_vector(scales, 0, at)
-    w, xyz = read_row(quats, 0, at), read_vector(quats, 1, at)
+    mean, size = read_vector(table, MEAN_ROW, at), read_vector(table, SCALE_ROW, at)
+    w, xyz = read_row(table, QUAT_ROW, at), read_vector(table, QUAT_ROW + 1, at)
+    opacity = read_row(table, OPACITY_ROW, at)
+    if not lens[7]:
+        size, opacity = (exp(size[0]), exp(size[1]), exp(size[2])), 1.0 / (1.0 + exp(0.0 - opacity))
     norm2 = w * w + dot(xyz, xyz)
     axes, R = _axes(w, xyz, norm2), rotation_of(T)
 
@@ -125,7 +143,7 @@ def _project(means: Array, quats: Array, scales: Array, at: int, T: Array, lens:
     conic = scale((vv, 0.0 - dot(U, V), uu), 1.0 / determinant)
     gain = _times_conic(conic, dot(U, Z), dot(V, Z))
     return Projection(
-        mean, size, w, xyz, norm2, axes, centre, inverse_z, slope_x, slope_y, U, V, Z, uu, vv, conic, gain
+        mean, size, opacity, w, xyz, norm2, axes, centre, inverse_z, slope_x, slope_y, U, V, Z, uu, vv, conic, gain
     )
 
 
@@ -138,39 +156,54 @@ def _block_range(centre: Lanes, radius: Lanes, side: float) -> tuple[Lanes, Lane
 
 
 @kernel
-def project(
-    first: int,
-    end: int,
-    means: Array,
-    quats: Array,
-    scales: Array,
-    opacities: Array,
-    colors: Array,
-    T: Array,
-    lens: Array,
-    splats: Array,
-    depths: Array,
-) -> None:
-    """Fills splats [N, 16] and depths [N], both padded to whole lanes. A depth of 0 marks a Gaussian out of view."""
-    align_stack()
-    for at in range(first, end, WIDTH):
-        p, opacity = _project(means, quats, scales, at, T, lens), read_row(opacities, 0, at)
-        u, v = p.centre[0] * p.inverse_z * lens[0] + lens[2], p.centre[1] * p.inverse_z * lens[1] + lens[3]
-        reach2 = (2 * LN_2) * log2_upper_bound(opacity * (1 / MIN_ALPHA))  # in variances, where alpha gives out
-        left, right, in_columns = _block_range(u, sqrt(reach2 * p.variance_u), lens[4])
-        top, bottom, in_rows = _block_range(v, sqrt(reach2 * p.variance_v), lens[5])
-        visible = in_columns & in_rows & (p.centre[2] >= NEAR_M) & (opacity >= MIN_ALPHA) & (p.conic[0] > 0.0)
-        store(depths, at, where(visible, p.centre[2], 0.0))
-        if any_lane(visible):
-            per_metre = 0.0 - p.inverse_z * p.inverse_z
-            surface = p.inverse_z, per_metre * p.depth_gain[0], per_metre * p.depth_gain[1]
-            rows = transpose((u, v, *p.conic, opacity, *surface, *read_vector(colors, 0, at), left, right, top, bottom))
-            for number in range(WIDTH):
-                store(splats, (at + number) * WIDTH, rows[number])
+def table_of(part: Array, rows: int) -> Array:
+    return carray(floats_at(part[ADDRESS]), (rows, part[COLUMNS]))
 
 
 @helper
-def _sum_entries(entry_gradients: Array, first_entry: Array, at: int, scratch: Array) -> tuple[Lanes, ...]:
+def _may_be_seen(table: Array, at: int, T: Array, lens: Array) -> bool:
+    """A quick test, by a ball around each Gaussian, that spares most of the work on those far out of view."""
+    x, y, z = add(apply(rotation_of(T), read_vector(table, MEAN_ROW, at)), translation_of(T))
+    a, b, c = read_vector(table, SCALE_ROW, at)
+    longest = maximum(maximum(absolute(a), absolute(b)), absolute(c)) if lens[7] else exp(maximum(maximum(a, b), c))
+    inside = z >= NEAR_M
+    for offset, focal, centre, side in (x, lens[0], lens[2], lens[4]), (y, lens[1], lens[3], lens[5]):
+        slope = (max(centre, side - centre) + JACOBIAN_MARGIN * side + 1) / focal
+        reach = REACH_SIGMAS * (focal * math.sqrt(1 + slope * slope) * longest + math.sqrt(lens[6]) * z)
+        inside &= absolute(offset * focal + (centre - 0.5 * side) * z) < (0.5 * side + 1) * z + reach
+    return any_lane(inside)
+
+
+@kernel
+def project(first: int, end: int, parts: Array, poses: Array, lens: Array, depths: Array, splats: Array) -> None:
+    """Fills splats [N, 16] and depths [N] for some parts."""
+    align_stack()
+    for number in range(first, end):
+        part, T = parts[number], poses[number]
+        table = table_of(part, ROWS)
+        for at in range(part[BEGIN], part[END], WIDTH):
+            place = part[FIRST_SPLAT] + at - part[BEGIN]
+            if not _may_be_seen(table, at, T, lens):
+                store(depths, place, 0.0)
+                continue
+            p = _project(table, at, T, lens)
+            u, v = p.centre[0] * p.inverse_z * lens[0] + lens[2], p.centre[1] * p.inverse_z * lens[1] + lens[3]
+            reach2 = (2 * LN_2) * log2_upper_bound(p.opacity * (1 / MIN_ALPHA))  # in variances, where alpha gives out
+            left, right, in_columns = _block_range(u, sqrt(reach2 * p.variance_u), lens[4])
+            top, bottom, in_rows = _block_range(v, sqrt(reach2 * p.variance_v), lens[5])
+            visible = in_columns & in_rows & (p.centre[2] >= NEAR_M) & (p.opacity >= MIN_ALPHA) & (p.conic[0] > 0.0)
+            visible &= lane_numbers() < part[END] - at
+            store(depths, place, where(visible, p.centre[2], 0.0))
+            if any_lane(visible):
+                per_metre, color = 0.0 - p.inverse_z * p.inverse_z, read_vector(table, COLOR_ROW, at)
+                surface = p.inverse_z, per_metre * p.depth_gain[0], per_metre * p.depth_gain[1]
+                rows = transpose((u, v, *p.conic, p.opacity, *surface, *color, left, right, top, bottom))
+                for row in range(WIDTH):
+                    store(splats, (place + row) * WIDTH, rows[row])
+
+
+@helper
+def sum_entries(entry_gradients: Array, first_entry: Array, at: int, scratch: Array) -> tuple[Lanes, ...]:
     """The gradient of each field of sixteen splats, summed over the tiles that they touch."""
     for number in range(WIDTH):
         total = spread(0.0)
@@ -218,14 +251,32 @@ def _only(visible: Lanes, a: Vector) -> Vector:
     return where(visible, a[0], 0.0), where(visible, a[1], 0.0), where(visible, a[2], 0.0)
 
 
+@helper
+def gradients_of(
+    table: Array, at: int, T: Array, lens: Array, d_splat: tuple[Lanes, ...]
+) -> tuple[Projection, Vector, Matrix, tuple[Lanes, ...]]:
+    """Returns the projection, its `_camera_gradients`, and the gradient of each row of an activated table."""
+    p, R = _project(table, at, T, lens), rotation_of(T)
+    d_centre, d_rows = _camera_gradients(p, d_splat, lens)
+    # The gradient of each scaled axis, in the table's frame.
+    d_a = apply_transposed(R, (d_rows[0][0], d_rows[1][0], d_rows[2][0]))
+    d_b = apply_transposed(R, (d_rows[0][1], d_rows[1][1], d_rows[2][1]))
+    d_c = apply_transposed(R, (d_rows[0][2], d_rows[1][2], d_rows[2][2]))
+    a, b, c = p.axes
+    # Turning by a small ω changes the loss by ω · torque, and the quaternion by (0, ω / 2) ⊗ q.
+    torque = apply_transposed((cross(a, d_a), cross(b, d_b), cross(c, d_c)), scale(p.size, 2.0 / p.quat_norm2))
+    d_w, d_xyz = (0.0 - dot(torque, p.quat_xyz),), add_scaled(cross(torque, p.quat_xyz), torque, p.quat_w)
+    d_size, d_color = (dot(a, d_a), dot(b, d_b), dot(c, d_c)), (d_splat[RED], d_splat[GREEN], d_splat[BLUE])
+    d_opacity = (d_splat[OPACITY],)
+    return p, d_centre, d_rows, apply_transposed(R, d_centre) + d_w + d_xyz + d_size + d_opacity + d_color
+
+
 @kernel
 def project_backward(
     first: int,
     end: int,
-    means: Array,
-    quats: Array,
-    scales: Array,
-    T: Array,
+    parts: Array,
+    poses: Array,
     lens: Array,
     depths: Array,
     first_entry: Array,
@@ -233,41 +284,28 @@ def project_backward(
     gradients: Array,
     pose_gradients: Array,
 ) -> None:
-    """Fills gradients [14, N] in the order of `project`'s parameters, and a row of pose_gradients [parts, 16]."""
+    """For parts of one table, fills their columns of gradients [ROWS, N] and their rows of pose_gradients."""
     align_stack()
-    R, d_pose = rotation_of(T), spread(0.0)
     scratch = np.empty(WIDTH * WIDTH, np.float32)
-    for at in range(first, end, WIDTH):
-        visible = load(depths, at) > 0.0
-        if not any_lane(visible):
-            for row in range(len(gradients)):
-                write_row(gradients, row, at, spread(0.0))
-            continue
-        p, d_splat = (
-            _project(means, quats, scales, at, T, lens),
-            _sum_entries(entry_gradients, first_entry, at, scratch),
-        )
-        d_centre, d_rows = _camera_gradients(p, d_splat, lens)
-        # The gradient of each scaled axis, in the world.
-        d_a = apply_transposed(R, (d_rows[0][0], d_rows[1][0], d_rows[2][0]))
-        d_b = apply_transposed(R, (d_rows[0][1], d_rows[1][1], d_rows[2][1]))
-        d_c = apply_transposed(R, (d_rows[0][2], d_rows[1][2], d_rows[2][2]))
-        a, b, c = p.axes
-        # Turning by a small ω changes the loss by ω · torque, and the quaternion by (0, ω / 2) ⊗ q.
-        torque = apply_transposed((cross(a, d_a), cross(b, d_b), cross(c, d_c)), scale(p.size, 2.0 / p.quat_norm2))
-
-        write_vector(gradients, 0, at, _only(visible, apply_transposed(R, d_centre)))
-        write_row(gradients, 3, at, where(visible, 0.0 - dot(torque, p.quat_xyz), 0.0))
-        write_vector(gradients, 4, at, _only(visible, add_scaled(cross(torque, p.quat_xyz), torque, p.quat_w)))
-        write_vector(gradients, 7, at, _only(visible, (dot(a, d_a), dot(b, d_b), dot(c, d_c))))
-        write_row(gradients, 10, at, d_splat[OPACITY])
-        write_vector(gradients, 11, at, (d_splat[RED], d_splat[GREEN], d_splat[BLUE]))
-        d_pose += totals(
-            _pose_row(p, visible, d_centre[0], d_rows[0])
-            + _pose_row(p, visible, d_centre[1], d_rows[1])
-            + _pose_row(p, visible, d_centre[2], d_rows[2])
-        )
-    store(pose_gradients, first // PART_SIZE * WIDTH, d_pose)
+    for number in range(first, end):
+        part, d_pose = parts[number], spread(0.0)
+        table = table_of(part, ROWS)
+        for at in range(part[BEGIN], part[END], WIDTH):
+            visible = load(depths, at) > 0.0
+            if not any_lane(visible):
+                for row in range(ROWS):
+                    write_row(gradients, row, at, spread(0.0))
+                continue
+            d_splat = sum_entries(entry_gradients, first_entry, at, scratch)
+            p, d_centre, d_rows, d_table = gradients_of(table, at, poses[number], lens, d_splat)
+            for row in range(ROWS):
+                write_row(gradients, row, at, where(visible, d_table[row], 0.0))
+            d_pose += totals(
+                _pose_row(p, visible, d_centre[0], d_rows[0])
+                + _pose_row(p, visible, d_centre[1], d_rows[1])
+                + _pose_row(p, visible, d_centre[2], d_rows[2])
+            )
+        store(pose_gradients, number * WIDTH, d_pose)
 
 
 @helper

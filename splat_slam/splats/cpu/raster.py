@@ -1,55 +1,53 @@
 """One pass of the CPU rasteriser, from Gaussians to an image and back."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from splat_slam.arrays import Array, Pose
+from splat_slam.arrays import Array
 from splat_slam.geometry.camera import Pinhole
 from splat_slam.kernels.lanes import BLOCK_SIDE, WIDTH
 from splat_slam.kernels.memory import aligned_empty, round_up
 from splat_slam.kernels.workers import Workers
 from splat_slam.splats.cpu.blend import blend, blend_backward
 from splat_slam.splats.cpu.layout import PLANES, TILE_SIDE
-from splat_slam.splats.cpu.project import PART_SIZE, project, project_backward
+from splat_slam.splats.cpu.project import Projected, project, project_backward
 from splat_slam.splats.cpu.tiles import list_entries, sort_entries
+from splat_slam.splats.table import ROWS, Scene
 
 TILE_PARTS = 8
-
-
-class Parameters(NamedTuple):
-    """float32 rows, already activated."""
-
-    means: Array
-    """[3, N]"""
-    quats: Array
-    """[4, N], wxyz, of any length."""
-    scales: Array
-    """[3, N]"""
-    opacities: Array
-    """[1, N]"""
-    colors: Array
-    """[3, N]"""
+PART_SIZE = 512 * WIDTH
+PARTS_PER_CALL = 8
 
 
 class Raster:
-    """Draws on construction, and keeps what `backward` needs."""
+    """Draws on construction, and keeps what the backward pass needs."""
 
     def __init__(
-        self, parameters: Parameters, T_camera_world: Pose, camera: Pinhole, filter_px2: float, workers: Workers
+        self, scene: Scene, camera: Pinhole, filter_px2: float, workers: Workers, is_activated: bool = False
     ) -> None:
-        self._parameters = Parameters(*(np.ascontiguousarray(rows, np.float32) for rows in parameters))
-        self._camera, self._workers = camera, workers
-        self._T = np.array(T_camera_world, np.float32, order="C")
-        self._lens = np.array([*camera.intrinsics, camera.width, camera.height, filter_px2], np.float32)
-
-        count = round_up(parameters.means.shape[1], WIDTH)
-        self.splats, self.depths = aligned_empty(count, WIDTH), aligned_empty(count)
-        workers.run(project, count, PART_SIZE, *self._parameters, self._T, self._lens, self.splats, self.depths)
+        """An activated table holds scales and opacities, not their logarithms and logits."""
+        self._scene, self._camera, self._workers = scene, camera, workers
+        parts, owners, count = [], [], 0
+        for owner, table in enumerate(scene.tables):
+            for begin in range(0, width := table.shape[1], PART_SIZE):
+                parts.append((table.ctypes.data, width, begin, end := min(begin + PART_SIZE, width), count))
+                owners.append(owner)
+                count += round_up(end - begin, WIDTH)
+        self.owners = owners
+        """Which table each part is of."""
+        self.splats = aligned_empty(count, WIDTH)
+        self.projected = Projected(
+            np.array(parts, np.int64).reshape(-1, 5),
+            np.ascontiguousarray(scene.T_camera_table[owners], np.float32),
+            np.array([*camera.intrinsics, camera.width, camera.height, filter_px2, is_activated], np.float32),
+            aligned_empty(count),
+        )
+        workers.run(project, len(parts), PARTS_PER_CALL, *self.projected, self.splats)
 
         columns, rows = -(-camera.width // TILE_SIDE), -(-camera.height // TILE_SIDE)
         self._tile_parts = columns * rows, -(-columns * rows // TILE_PARTS)
-        self._keys, tile_start, entry_splat, self._first_entry = list_entries(self.splats, self.depths, columns, rows)
+        self._keys, tile_start, entry_splat, self._first_entry = list_entries(
+            self.splats, self.projected.depths, columns, rows
+        )
         order = np.empty_like(entry_splat)
         self._lists = self.splats, order, tile_start
         self._padded = aligned_empty(PLANES, round_up(camera.height, BLOCK_SIDE), round_up(camera.width, BLOCK_SIDE))
@@ -65,17 +63,18 @@ class Raster:
         """[5, H, W]: colour and inverse depth, both weighted by alpha, and then alpha."""
         return self._padded[:, : self._camera.height, : self._camera.width]
 
-    def backward(self, d_image: Array) -> tuple[Parameters, Array]:
-        """The gradients of the parameters, and of the 4x4 pose."""
+    def entry_gradients(self, d_image: Array) -> tuple[Array, Array]:
+        """The first half of the backward pass: where each splat's entries start, and their gradients."""
         if d_image.shape != self._padded.shape:
             d_image = np.pad(d_image, [(0, padded - side) for padded, side in zip(self._padded.shape, d_image.shape)])
         d_entries = aligned_empty(len(self._keys), WIDTH)
         images = self._padded, np.ascontiguousarray(d_image, np.float32)
         self._workers.run(blend_backward, *self._tile_parts, *self._lists, self._keys, *images, d_entries)
+        return self._first_entry, d_entries
 
-        row_ends = np.cumsum([len(rows) for rows in self._parameters])
-        d_rows = aligned_empty(row_ends[-1], self._parameters.means.shape[1])
-        d_poses = aligned_empty(-(-len(self.depths) // PART_SIZE), WIDTH)
-        forward = *self._parameters[:3], self._T, self._lens, self.depths, self._first_entry
-        self._workers.run(project_backward, len(self.depths), PART_SIZE, *forward, d_entries, d_rows, d_poses)
-        return Parameters(*np.split(d_rows, row_ends[:-1])), d_poses.sum(axis=0).reshape(4, 4)
+    def backward(self, d_image: Array) -> tuple[Array, Array]:
+        """For a scene of one activated table: its gradient, and that of its 4x4 pose."""
+        count, entries = len(self.projected.parts), self.entry_gradients(d_image)
+        d_table, d_poses = aligned_empty(ROWS, self._scene.tables[0].shape[1]), aligned_empty(count, WIDTH)
+        self._workers.run(project_backward, count, PARTS_PER_CALL, *self.projected, *entries, d_table, d_poses)
+        return d_table, d_poses.sum(axis=0).reshape(4, 4)

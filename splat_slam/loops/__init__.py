@@ -1,0 +1,1 @@
+"""Places, loops, and the poses that agree best with them."""
