@@ -4,10 +4,12 @@ from splat_slam.config.settings import Settings
 from splat_slam.geometry.camera import Camera
 from splat_slam.kernels.workers import SERIAL, Workers
 from splat_slam.loops.closer import LoopCloser
+from splat_slam.loops.relocalization import relocalize
 from splat_slam.map.keyframe import AnchoredPose, Keyframe
 from splat_slam.map.saved import SavedMap
 from splat_slam.map.update import MapUpdate
 from splat_slam.mapping.mapper import Mapper
+from splat_slam.tracking.result import Query
 
 
 class Backend:
@@ -30,6 +32,9 @@ class Backend:
     def integrate(self, keyframe: Keyframe) -> None:
         self.mapper.integrate(keyframe)
         self.loops.add(keyframe)
+
+    def relocalize(self, query: Query) -> AnchoredPose | None:
+        return relocalize(self.mapper, self.loops.places, query)
 
     def saved(
         self, camera: Camera, snapshot: MapUpdate, poses: dict[int, AnchoredPose], held_out_stamps_ns: list[int]

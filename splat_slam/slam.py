@@ -12,7 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 from splat_slam.backend import Backend
-from splat_slam.config.settings import MappingSettings, Settings
+from splat_slam.config.settings import MappingSettings, Settings, TrackingSettings
 from splat_slam.geometry.camera import Camera
 from splat_slam.kernels.workers import Workers
 from splat_slam.map.budget import hold_to_budget
@@ -21,6 +21,7 @@ from splat_slam.map.saved import SavedMap
 from splat_slam.map.update import MapUpdate
 from splat_slam.process import thread_count
 from splat_slam.sensor.frame import Frame
+from splat_slam.sensor.rectify import rectifier_for
 from splat_slam.sensor.sample import SAMPLE_CAMERA, sample_frames
 from splat_slam.tracking.result import TrackingResult
 from splat_slam.tracking.tracker import Tracker
@@ -45,6 +46,7 @@ class Slam:
         position = (saved.snapshot.epoch, saved.snapshot.sequence) if saved else (0, 0)
         self.backend = Backend(settings, device, self._workers, saved, *position)
         self.tracker = Tracker(camera, settings, device, localize)
+        rectifier_for(camera, settings.mapping.pixels, settings.sensor)  # now, and not during the first frames
         if saved:
             self.tracker.apply(saved.snapshot)
         self.results: list[TrackingResult] = []
@@ -58,7 +60,7 @@ class Slam:
         """A frame that is held out is tracked, and never reaches the map."""
         started = time.perf_counter()
         result = self.tracker.track(frame, may_be_keyframe=not held_out)
-        if result.query and (pose := self._mapping_thread.submit(self.backend.loops.relocalize, result.query).result()):
+        if result.query and (pose := self._mapping_thread.submit(self.backend.relocalize, result.query).result()):
             self._take_update()
             self.tracker.suggest(pose)
             result = result if result.estimate else self.tracker.track(frame)
@@ -125,7 +127,8 @@ class Slam:
 def warm_up(settings: Settings, device: str) -> None:
     """Compiles the kernels, or loads them from the cache, so that no frame waits for that."""
     warm_up_tracker(device)
-    brief = Settings(memory_mb=settings.memory_mb, mapping=MappingSettings(final_steps=1))
+    tracking, mapping = TrackingSettings(keyframe_spacing=1e-9), MappingSettings(final_steps=1)
+    brief = Settings(memory_mb=settings.memory_mb, tracking=tracking, mapping=mapping)
     with Slam(SAMPLE_CAMERA, brief, device) as slam:
         for frame in sample_frames(2):
             slam.process(frame)

@@ -52,7 +52,7 @@ class TrackingSettings(Section):
         default=76_800, ge=2_000, le=4_000_000, description="Images are reduced to about this many pixels."
     )
     keyframe_spacing: float = Field(
-        default=0.15,
+        default=0.2,
         gt=0,
         le=0.5,
         description="How far the view moves between keyframes: radians, plus distance over depth.",

@@ -3,34 +3,52 @@
 import math
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from splat_slam.arrays import Array, Pose
 from splat_slam.errors import InputError
+from splat_slam.kernels.compiler import brief
 
 MAX_QUATERNION_ERROR = 0.05
 T_BODY_OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]], float)
 """A body has x forward, y left and z up. An optical frame has z forward, x right and y down."""
 
 
+@brief(1)
 def from_twist(twist: Array) -> Pose:
-    T = np.eye(4)
-    T[:3, :3] = cv2.Rodrigues(twist[3:])[0]
-    T[:3, 3] = twist[:3]
-    return T
+    angle = math.sqrt(twist[3] ** 2 + twist[4] ** 2 + twist[5] ** 2)
+    w, share = math.cos(angle / 2), math.sin(angle / 2) / angle if angle > 0 else 0.5
+    x, y, z = twist[3] * share, twist[4] * share, twist[5] * share
+    return np.array(
+        (
+            (1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y), twist[0]),
+            (2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x), twist[1]),
+            (2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y), twist[2]),
+            (0.0, 0.0, 0.0, 1.0),
+        )
+    )
 
 
+@brief(2)
 def to_twist(T: Pose) -> Array:
     """The inverse of `from_twist`."""
-    R = T[:3, :3]
-    axis_sine = 0.5 * np.array([R[2, 1] - R[1, 2], R[0, 2] - R[2, 0], R[1, 0] - R[0, 1]])
-    cosine = 0.5 * (R[0, 0] + R[1, 1] + R[2, 2] - 1)
-    if cosine < 0:  # the closed form loses the axis near half a turn; scipy is exact there, and ten times slower
-        return np.concatenate([T[:3, 3], Rotation.from_matrix(R).as_rotvec()])
-    sine = np.sqrt(axis_sine @ axis_sine)
-    return np.concatenate([T[:3, 3], axis_sine * (np.arctan2(sine, cosine) / sine if sine > 0 else 1.0)])
+    # Each row is the quaternion, times one of its own components. The longest is the most exact.
+    wx, wy, wz = T[2, 1] - T[1, 2], T[0, 2] - T[2, 0], T[1, 0] - T[0, 1]
+    xy, xz, yz, trace = T[0, 1] + T[1, 0], T[0, 2] + T[2, 0], T[1, 2] + T[2, 1], T[0, 0] + T[1, 1] + T[2, 2]
+    rows = (
+        (1 + trace, wx, wy, wz),
+        (wx, 1 + 2 * T[0, 0] - trace, xy, xz),
+        (wy, xy, 1 + 2 * T[1, 1] - trace, yz),
+        (wz, xz, yz, 1 + 2 * T[2, 2] - trace),
+    )
+    longest = 0
+    for row in range(1, 4):
+        longest = row if rows[row][row] > rows[longest][longest] else longest
+    w, x, y, z = rows[longest]
+    sine = math.sqrt(x * x + y * y + z * z)
+    share = math.copysign(2 * math.atan2(sine, abs(w)) / sine, w) if sine > 0 else 0.0
+    return np.array((T[0, 3], T[1, 3], T[2, 3], x * share, y * share, z * share))
 
 
 def check_position_quaternion(values: Sequence[float]) -> None:
@@ -62,10 +80,13 @@ def level_frame(T_a_b: Pose, up: Array, forward: Array) -> Pose:
     return T
 
 
+@brief(2)
 def invert(T_a_b: Pose) -> Pose:
     T_b_a = np.eye(4)
-    T_b_a[:3, :3] = T_a_b[:3, :3].T
-    T_b_a[:3, 3] = -T_a_b[:3, 3] @ T_a_b[:3, :3]
+    for row in range(3):
+        for column in range(3):
+            T_b_a[row, column] = T_a_b[column, row]
+            T_b_a[row, 3] -= T_a_b[column, row] * T_a_b[column, 3]
     return T_b_a
 
 
@@ -79,19 +100,22 @@ def transform(T_a_b: Pose, points_b: Array) -> Array:
     return points_b @ T_a_b[:3, :3].T + T_a_b[:3, 3]
 
 
+@brief(2)
 def adjoint(T_a_b: Pose) -> Array:
-    """The 6x6 matrix that maps small twists from b into a."""
-    R, (x, y, z) = T_a_b[:3, :3], T_a_b[:3, 3]
+    """The 6x6 matrix that maps small twists from b into a: [R, t × R; 0, R]."""
     matrix = np.zeros((6, 6))
-    matrix[:3, :3] = matrix[3:, 3:] = R
-    matrix[:3, 3:] = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ R
+    for row in range(3):
+        after, last = (row + 1) % 3, (row + 2) % 3
+        for column in range(3):
+            matrix[row, column] = matrix[row + 3, column + 3] = T_a_b[row, column]
+            matrix[row, column + 3] = T_a_b[after, 3] * T_a_b[last, column] - T_a_b[last, 3] * T_a_b[after, column]
     return matrix
 
 
 def view_change(T_a_b: Pose, depth_m: float) -> float:
     """How far the picture moves between two cameras, in radians, for a scene `depth_m` away."""
-    twist = to_twist(T_a_b)
-    return float(np.linalg.norm(twist[:3]) / depth_m + np.linalg.norm(twist[3:]))
+    twist = to_twist(T_a_b).tolist()
+    return math.hypot(*twist[:3]) / depth_m + math.hypot(*twist[3:])
 
 
 def view_changes(T_world_a: Pose, T_world_b: Sequence[Pose], depth_m: float) -> Array:

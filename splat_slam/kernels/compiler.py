@@ -20,13 +20,23 @@ CACHE_FOLDER = Path(numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") o
 
 def kernel(function: Function) -> Function:
     """A serial function that Python calls. It releases the GIL, and is cached on disk."""
+    return _cached(function, nogil=True, **_OPTIONS)
+
+
+def brief(dimensions: int) -> Callable[[Function], Function]:
+    """For a function of one small float64 array, which is over sooner than the GIL could change hands."""
+    signature = (numba.types.Array(numba.float64, dimensions, "A", readonly=True),)
+    return lambda function: _cached(function, signature, error_model="numpy")
+
+
+def _cached(function: Function, *signature: Any, **options: Any) -> Function:
     # Numba notices a change to a kernel's own file, but not to helpers that it inlined from another.
     helpers = (each.py_func for each in function.__globals__.values() if numba.extending.is_jitted(each))
     files = {Path(each.__code__.co_filename) for each in helpers} - {Path(function.__code__.co_filename)}
     folder = CACHE_FOLDER / _digest(frozenset({*files, *_shared_files()}))
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        return numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
+        return numba.njit(*signature, cache=True, **options)(function)
     finally:
         numba.config.CACHE_DIR = previous
 

@@ -2,7 +2,7 @@
 
 from splat_slam.arrays import Array
 from splat_slam.kernels.compiler import helper
-from splat_slam.kernels.lanes import Lanes, floor, gather, maximum, minimum, where
+from splat_slam.kernels.lanes import Lanes, floor, gather_bytes, gather_pairs, maximum, minimum, where
 from splat_slam.kernels.maths import Vector, add, clamp, cross, lerp, scale, vector_at
 
 MAX_DEPTH_STEP = 0.04
@@ -53,17 +53,22 @@ def cell_of(u: Lanes, v: Lanes, image: Array) -> Vector:
 def corners(image: Array, plane: int, cell: Vector) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     height, width = image.shape[-2:]
     top, bottom, index = plane * height * width, (plane * height + 1) * width, cell[0]
-    return (
-        gather(image, index, top),
-        gather(image, index, top + 1),
-        gather(image, index, bottom),
-        gather(image, index, bottom + 1),
-    )
+    return gather_pairs(image, index, top) + gather_pairs(image, index, bottom)
 
 
 @helper
 def bilinear(values: tuple[Lanes, Lanes, Lanes, Lanes], cell: Vector) -> Lanes:
     return lerp(lerp(values[0], values[1], cell[1]), lerp(values[2], values[3], cell[1]), cell[2])
+
+
+@helper
+def sample_color(image: Array, cell: Vector) -> Vector:
+    """From uint8 [H, W, 3]. The right pixel is read from one byte before it, so as to stay inside the image."""
+    below = 3 * image.shape[1]
+    a, b = gather_bytes(image, cell[0], 0), gather_bytes(image, cell[0], 2)
+    c, d = gather_bytes(image, cell[0], below), gather_bytes(image, cell[0], below + 2)
+    red, green = bilinear((a[0], b[1], c[0], d[1]), cell), bilinear((a[1], b[2], c[1], d[2]), cell)
+    return red, green, bilinear((a[2], b[3], c[2], d[3]), cell)
 
 
 @helper

@@ -185,14 +185,44 @@ def store_where(builder: Any, data: Any, index: Any, mask: Any, values: Any) -> 
     builder.call(function, [values, address, _INT(4), mask])
 
 
+def _gather(builder: Any, data: Any, indices: Any, offset: Any, kind: Any, step: int = 1) -> Any:
+    """A vector of the values of any type that start at data[step · indices + offset]."""
+    base, values = builder.gep(data, [offset]), ir.Constant(ir.VectorType(kind, WIDTH), None)
+    whole = builder.mul(builder.fptosi(indices, _INTS), ir.Constant(_INTS, [step] * WIDTH))
+    for number in map(_INT, range(WIDTH)):
+        address = builder.bitcast(builder.gep(base, [builder.extract_element(whole, number)]), kind.as_pointer())
+        values = builder.insert_element(values, builder.load(address, align=1), number)
+    return values
+
+
+def _fields(builder: Any, words: Any, bits: int) -> list[Any]:
+    """The unsigned numbers that are packed in 32-bit words."""
+    shifted = (builder.lshr(words, ir.Constant(_INTS, [shift] * WIDTH)) for shift in range(0, 32, bits))
+    return [
+        builder.sitofp(builder.and_(each, ir.Constant(_INTS, [(1 << bits) - 1] * WIDTH)), _FLOATS) for each in shifted
+    ]
+
+
 @_instruction(_lanes, "array", "lanes", "index")
 def gather(builder: Any, data: Any, indices: Any, offset: Any) -> Any:
     """array.flat[indices + offset], from a float32 or an unsigned array."""
-    base, whole, values = builder.gep(data, [offset]), builder.fptosi(indices, _INTS), None
-    for number in map(_INT, range(WIDTH)):
-        value = builder.load(builder.gep(base, [builder.extract_element(whole, number)]))
-        values = builder.insert_element(values or ir.Constant(ir.VectorType(value.type, WIDTH), None), value, number)
-    return values if value.type == _FLOAT else builder.uitofp(values, _FLOATS)
+    values = _gather(builder, data, indices, offset, data.type.pointee)
+    return values if data.type.pointee == _FLOAT else builder.uitofp(values, _FLOATS)
+
+
+@_instruction(types.UniTuple(_lanes, 2), "array", "lanes", "index")
+def gather_pairs(builder: Any, data: Any, indices: Any, offset: Any) -> Any:
+    """`gather` and the values after, from a float32 or uint16 array, at the cost of one."""
+    if data.type.pointee != _FLOAT:
+        return _fields(builder, _gather(builder, data, indices, offset, _INT), 16)
+    pairs = builder.bitcast(_gather(builder, data, indices, offset, ir.DoubleType()), ir.VectorType(_FLOAT, 2 * WIDTH))
+    return [_shuffle(builder, pairs, pairs, list(range(first, 2 * WIDTH, 2))) for first in (0, 1)]
+
+
+@_instruction(types.UniTuple(_lanes, 4), "array", "lanes", "index")
+def gather_bytes(builder: Any, data: Any, pixels: Any, offset: Any) -> Any:
+    """The four bytes from array.flat[3 · pixels + offset]."""
+    return _fields(builder, _gather(builder, data, pixels, offset, _INT, step=3), 8)
 
 
 def _block_rows(builder: Any, data: Any, index: Any, stride: Any) -> list[Any]:

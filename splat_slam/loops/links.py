@@ -18,12 +18,9 @@ from splat_slam.tracking.reference import keyframe_reference
 from splat_slam.tracking.state import POSE, State
 from splat_slam.tracking.verdict import Verdict, judge
 
-MAX_VIEW_CHANGE = 0.7
-MIN_DETOUR = 0.0
 MAX_LINKS = 2
-INFLATION = 1.0
-DETOUR_WEIGHT = 1.0
-MIN_CHANGE = 0.0
+MAX_VIEW_CHANGE = 0.7
+TOP_LEVEL = 2  # the graph is right to within a few centimetres
 
 
 def measure_links(
@@ -33,23 +30,20 @@ def measure_links(
     image_of: Callable[[TrainingView], IdealImage],
     settings: TrackingSettings,
 ) -> Iterator[Edge]:
-    """To those that are farthest away through the graph, where most drift lies between."""
+    """To those whose way through the graph is the greatest detour, because most drift lies along that."""
     graph, reference, tried = mapper.graph, None, {keyframe.id, keyframe.pose.anchor_id}
     for _ in range(MAX_LINKS):
         views = [view for view in mapper.views.near(keyframe.id) if view.keyframe.id not in tried]
-        ids, T_world_keyframe = [view.keyframe.id for view in views], graph.anchors[keyframe.id]
-        changes = view_changes(T_world_keyframe, [graph.anchors[id] for id in ids], keyframe.depth_m)
-        distances = graph.near(keyframe.id)
-        worth = np.where(
-            changes < MAX_VIEW_CHANGE, np.array([distances[id] for id in ids]) - DETOUR_WEIGHT * changes, -np.inf
-        )
-        if not views or worth.max() < MIN_DETOUR:
+        ids, distances = [view.keyframe.id for view in views], graph.near(keyframe.id)
+        changes = view_changes(graph.anchors[keyframe.id], [graph.anchors[id] for id in ids], keyframe.depth_m)
+        detours = np.where(changes < MAX_VIEW_CHANGE, [distances[id] for id in ids] - changes, -np.inf)
+        if not views or detours.max() < 0:
             return
-        view, reference = views[worth.argmax()], reference or keyframe_reference(image)
+        view, reference = views[detours.argmax()], reference or keyframe_reference(image)
         tried.add(other := view.keyframe.id)
-        start = State.at_start().restarted(invert(T_world_keyframe) @ graph.anchors[other])
-        alignment = align(reference, Pyramid.of(image_of(view), 0.0), start, Timing())
-        if judge(alignment, settings) is Verdict.CONVINCING and (state := alignment.state).is_certain:
+        start = State.at_start().restarted(invert(graph.anchors[keyframe.id]) @ graph.anchors[other])
+        alignment = align(reference, Pyramid.of(image_of(view), 0.0), start, Timing(), TOP_LEVEL)
+        if judge(alignment, settings) >= Verdict.PLAUSIBLE and (state := alignment.state).is_certain:
             yield Edge(
-                keyframe.id, other, state.T_keyframe_camera, INFLATION * state.covariance[POSE, POSE], is_trusted=False
+                keyframe.id, other, state.T_keyframe_camera, state.covariance[POSE, POSE].copy(), is_trusted=False
             )

@@ -1,6 +1,5 @@
 """Says where in the map an image was taken, or nothing unless there is one place only that it can be."""
 
-from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from splat_slam.arrays import Array
@@ -13,7 +12,6 @@ from splat_slam.sensor.rectify import IdealImage
 from splat_slam.tracking.features import locate
 from splat_slam.tracking.verify import Verified, verify
 
-MIN_VOTES = 8
 MAX_MATCHED, MAX_VERIFIED = 8, 3
 SAME_POSE, SAME_POSE_DEPTH_M = 0.25, 2.0  # as `view_change`
 RIVAL_SHARE = 0.5  # of the inliers
@@ -31,14 +29,16 @@ def match_places(places: Places, corners: Array, ranked: list[tuple[int, int]]) 
     return sorted(guesses, key=lambda guess: -guess.inliers)
 
 
-def only_place(
-    mapper: Mapper, image: IdealImage, stride: int, guesses: list[Guess], rivals: Iterable[Guess] = ()
-) -> Verified | None:
+def verify_in(mapper: Mapper, guess: AnchoredPose, image: IdealImage) -> Verified | None:
+    stride = max(1, round(mapper.views.newest.keyframe.camera.pinhole.fx / image.camera.fx))
+    return verify(lambda pose: mapper.planes(pose, image.camera, stride), guess, image)
+
+
+def only_place(mapper: Mapper, image: IdealImage, guesses: list[Guess]) -> Verified | None:
     """The first guess that rendering confirms, unless another, elsewhere, has nearly its support."""
-    draw: Callable[[AnchoredPose], Array] = lambda pose: mapper.planes(pose, image.camera, stride)  # noqa: E731
     for guess in guesses[:MAX_VERIFIED]:
-        if found := verify(draw, guess.pose, image):
-            strong = (other.pose for other in (*guesses, *rivals) if other.inliers > RIVAL_SHARE * guess.inliers)
+        if found := verify_in(mapper, guess.pose, image):
+            strong = (other.pose for other in guesses if other.inliers > RIVAL_SHARE * guess.inliers)
             return None if any(contradict(mapper.graph, found.pose, other) for other in strong) else found
     return None
 

@@ -39,6 +39,10 @@ class TrainingViews:
         self._recent: deque[TrainingView] = deque(maxlen=WINDOW)
         self._unpacked: OrderedDict[TrainingView, Frame] = OrderedDict()
 
+    @property
+    def newest(self) -> TrainingView:
+        return next(reversed(self.views.values()))
+
     def frame_of(self, view: TrainingView) -> Frame:
         """The views that were used last keep their images unpacked, as many as the budget allows."""
         frame = self._unpacked[view] = self._unpacked.get(view) or view.keyframe.frame.unpacked()
@@ -80,7 +84,7 @@ class TrainingViews:
             return unused[-1]
         if favour_recent and self._recent and self._random.random() < RECENT_SHARE:
             return self._recent[self._random.integers(len(self._recent))]
-        views = self.near(next(reversed(self.views)))
+        views = self.near(self.newest.keyframe.id)
         weights = np.cumsum([v.sharpness * (v.loss + 1e-6) / v.steps**2 if v.steps else 1.0 for v in views])
         return views[weights.searchsorted(self._random.random() * weights[-1])]
 

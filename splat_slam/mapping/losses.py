@@ -41,10 +41,7 @@ CONFLICT_TOLERANCES = 2.0  # a whole block that is so far off shows another scen
 
 def target_of(image: IdealImage) -> Array:
     """Planes like a render's, with 1 in place of alpha where the pixel counts."""
-    target = np.empty((PLANES, *image.inside.shape), np.float32)
-    np.multiply(image.color.transpose(2, 0, 1), np.float32(1 / 255), out=target[:DEPTH_PLANE])
-    target[DEPTH_PLANE], target[ALPHA_PLANE] = image.inverse_depth, image.inside
-    return target
+    return image.planes[:PLANES]
 
 
 @kernel

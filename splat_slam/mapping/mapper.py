@@ -1,7 +1,6 @@
 """The mapper: keyframes in, map updates out."""
 
 from collections.abc import Container, Iterable, Iterator
-from functools import lru_cache
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from splat_slam.mapping.merging import doubles
 from splat_slam.mapping.optimizer import PARAMETERS, SEEDED_AT, training_table
 from splat_slam.mapping.seeding import missing_pixels, seed
 from splat_slam.mapping.store import ChunkStore, LiveChunk
-from splat_slam.sensor.rectify import IdealImage, Rectifier
+from splat_slam.sensor.rectify import IdealImage, rectifier_for
 from splat_slam.splats import table as gaussians
 from splat_slam.splats.conventions import FILTER_PX2
 from splat_slam.splats.draw import draw
@@ -45,7 +44,7 @@ class Mapper:
     ) -> None:
         """The first update has the number after `sequence`."""
         self._device, self._workers, self._epoch = device, workers, epoch
-        self._rectifier = lru_cache(lambda camera: Rectifier(camera, settings.mapping.pixels, settings.sensor))
+        self._rectifier = lambda camera: rectifier_for(camera, settings.mapping.pixels, settings.sensor)
         self._random, self.graph = np.random.default_rng(0), AnchorGraph()
         self._store = ChunkStore(TRAINING_SHARE * 1e6 * settings.memory_mb)
         self.views = TrainingViews(self.graph, self._random, IMAGE_SHARE * 1e6 * settings.memory_mb)
@@ -74,7 +73,9 @@ class Mapper:
         self.graph.add(keyframe)
         self.last_keyframe_id, self._growth_left = keyframe.id, self._growth_left + GROWTH_PER_KEYFRAME
         view, rectifier, pose = TrainingView(keyframe, np.ones(3)), self._rectifier(keyframe.camera), _at(keyframe)
-        image = rectifier.rectify(self.views.frame_of(view), keyframe.motion)
+        image = rectifier.rectify(
+            self.views.frame_of(view), keyframe.motion, (rectifier.stride // 2, rectifier.stride // 2)
+        )
         self._fade(pose, image, None)
         planes = self.planes(pose, image.camera, rectifier.stride)
         if (gone := changes.conflicts(planes, image, nearer_only=True)).any():

@@ -29,8 +29,7 @@ def missing_pixels(image: IdealImage, planes: Array) -> Array:
 
 def seed(image: IdealImage, missing: Array, gain: Array) -> Array:
     """A table of Gaussians in the camera's frame, with the keyframe's exposure `gain` taken out."""
-    surface, color = Surface(image.inverse_depth, image.camera), image.color * np.float32(1 / 255)
-    grey = cv2.cvtColor(color, cv2.COLOR_RGB2GRAY)
+    surface, color, grey = Surface(image.inverse_depth, image.camera), cv2.merge(list(image.color)), image.intensity
     remaining, tables = missing.astype(np.float32), []
     for side, min_share, max_deviation in CELLS:
         # Each cell is read at the pixel `middle` from its corner.
@@ -38,12 +37,12 @@ def seed(image: IdealImage, missing: Array, gain: Array) -> Array:
         chosen = np.zeros(missing.shape, bool)
         centres = slice(middle, None, side), slice(middle, None, side)
         around, is_large = (side + 2, side + 2), max_deviation < np.inf
-        variance = cv2.blur(grey * grey, around)[centres] - cv2.blur(grey, around)[centres] ** 2
+        variance = cv2.blur(grey * grey, around)[centres] - cv2.blur(grey, around)[centres] ** 2 if is_large else 0
         share = cv2.blur(remaining * surface.is_smooth if is_large else remaining, cell)[centres]
         chosen[centres] = (share > min_share) & (variance < max_deviation**2) & (image.inverse_depth[centres] > 0)
         remaining *= cv2.dilate(chosen.view(np.uint8), np.ones(cell, np.uint8), anchor=(side - 1 - middle,) * 2) == 0
         pixels = np.flatnonzero(chosen)
-        points, normals = surface.at(pixels)
+        points, normals = np.split(surface.at(pixels), 2)
         # An even cell's centre is half a pixel before its middle one.
         back = (side - 1) / 2 - middle
         rays = points / points[2] + np.array([[back / image.camera.fx], [back / image.camera.fy], [0]], np.float32)

@@ -5,6 +5,7 @@ import math
 import secrets
 from collections.abc import Iterable, Iterator
 
+import cv2
 import numpy as np
 from sensor_msgs.msg import CameraInfo
 
@@ -31,7 +32,7 @@ from splat_slam.ros.messages import (
 from splat_slam.sensor.decode import decode_color, decode_depth
 from splat_slam.sensor.frame import MASKED, Frame, PackedFrame, millimetres
 from splat_slam.sensor.motion import Motion, Timing
-from splat_slam.sensor.rectify import Rectifier
+from splat_slam.sensor.rectify import rectifier_for
 from splat_slam.srv import Relocalize
 from splat_slam.tracking.result import Query
 
@@ -90,7 +91,7 @@ def query_request(query: Query) -> Relocalize.Request:
     with np.errstate(divide="ignore"):
         depth_mm = np.where(image.inside > 0, millimetres(1 / image.inverse_depth), np.uint16(MASKED))
     return Relocalize.Request(
-        color=image_message(stamp, image.color),
+        color=image_message(stamp, cv2.convertScaleAbs(cv2.merge(list(image.color)), alpha=255)),
         depth=image_message(stamp, depth_mm),
         camera=camera_message(stamp, Camera(image.camera)),
         near=pose_message(np.eye(4) if query.T_world_near is None else query.T_world_near),
@@ -107,7 +108,7 @@ def to_query(request: Relocalize.Request, settings: Settings) -> Query:
         depth, unit_m = decode_depth(request.depth, None)
     with blaming("camera"):
         camera = to_camera(request.camera).resized(request.color.width, request.color.height)
-    image = Rectifier(camera, settings.tracking.pixels, settings.sensor).rectify(Frame(0, color, 0, depth, unit_m))
+    image = rectifier_for(camera, settings.tracking.pixels, settings.sensor).rectify(Frame(0, color, 0, depth, unit_m))
     return Query(image, to_pose(request.near) if request.radius_m else None, request.radius_m)
 
 

@@ -211,7 +211,7 @@ class MappingNode(SlamNode):
     def _relocalize(self, request: Relocalize.Request, response: Relocalize.Response) -> None:
         query, graph = to_query(request, self.settings), self._mapper.graph
         response.map_epoch, response.message = self._epoch, "no one place in the map looks like this"
-        if pose := self._backend.loops.relocalize(query):
+        if pose := self._backend.relocalize(query):
             response.found, response.message, response.anchor_id = True, "found", pose.anchor_id
             response.anchor_from_camera = pose.T_anchor_camera.ravel()
             response.is_in_map_frame = graph.fragment_of(pose.anchor_id) == MAIN

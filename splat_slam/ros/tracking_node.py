@@ -93,7 +93,7 @@ class TrackingNode(SlamNode):
             Tracker(SAMPLE_CAMERA, self.settings, self._device.name, self.settings.localize),
         )
         self._unsent_poses: deque[tuple[int, AnchoredPose]] = deque(maxlen=MAX_UNSENT_POSES)
-        self._output.start_new_map(self._tracker.in_world)
+        self._output.start_new_map(self._tracker.map.in_world)
 
     def _take_updates(self) -> None:
         for update, _ in self._follower.deliveries():
@@ -135,7 +135,7 @@ class TrackingNode(SlamNode):
         self._account_for(result)
         self._status.publish(getattr(msg.Status, result.status.name), pair, result.inlier_share)
         if keyframe := result.keyframe:
-            anchor, fragment = tracker.resolve(AnchoredPose(keyframe.pose.anchor_id, np.eye(4)))
+            anchor, fragment = tracker.map.resolve(AnchoredPose(keyframe.pose.anchor_id, np.eye(4)))
             place = capture.camera_frame, anchor.in_world(tracker.map.anchors), fragment != MAIN
             self._sender.add(keyframe_message(keyframe, self._epoch, *place, dict(self._unsent_poses)))
             self._unsent_poses.clear()

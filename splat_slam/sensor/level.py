@@ -19,7 +19,7 @@ def find_up(image: IdealImage, guess: Array) -> Array:
     """A unit vector in the camera's frame. `guess` must be within 70° of it, and stands if nothing tells."""
     surface = Surface(image.inverse_depth, image.camera)
     pixels = np.flatnonzero(surface.is_smooth)
-    normals = -surface.at(pixels[:: len(pixels) // MAX_SAMPLES + 1])[1].T.astype(float)
+    normals = -surface.at(pixels[:: len(pixels) // MAX_SAMPLES + 1])[3:].T.astype(float)
     directions = _common_directions(normals)
     if floors := [each for each in directions if each @ guess > MAX_TILT]:
         # A leaning screen or cushion may face up too; only the true vertical is square to the other planes.

@@ -10,6 +10,7 @@ from splat_slam.arrays import Array, Pose
 from splat_slam.kernels.compiler import kernel
 from splat_slam.kernels.lanes import WIDTH, lane, lane_numbers, maximum, minimum, spread, where
 from splat_slam.kernels.maths import exp, read_row, read_vector
+from splat_slam.kernels.memory import read_only
 
 MEAN, QUAT, LOG_SCALE, LOGIT, COLOR = GROUPS = slice(0, 3), slice(3, 7), slice(7, 10), slice(10, 11), slice(11, 14)
 MEAN_ROW, QUAT_ROW, SCALE_ROW, OPACITY_ROW, COLOR_ROW = (group.start for group in GROUPS)
@@ -44,9 +45,7 @@ def transformed(T_a_b: Pose, table_b: Array) -> Array:
 
 def bounds(table: Array) -> Array:
     """The low and high corners [2, 3] of a box around all that a non-empty table can draw."""
-    read_only = table.view()  # a second kind of array would compile the kernel again
-    read_only.flags.writeable = False
-    return _bounds(read_only)
+    return _bounds(read_only(table))
 
 
 @kernel

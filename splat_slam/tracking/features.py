@@ -26,9 +26,9 @@ class Match(NamedTuple):
 
 
 def find_corners(image: IdealImage) -> Array:
-    detector = cv2.ORB_create(MAX_CORNERS, 1.25, 4, 15, scoreType=cv2.ORB_FAST_SCORE, patchSize=21, fastThreshold=7)
+    detector = cv2.ORB_create(MAX_CORNERS, 1.3, 3, 16, scoreType=cv2.ORB_FAST_SCORE, fastThreshold=8)
     mask = cv2.erode(image.inside.astype(np.uint8), None, iterations=3)
-    points, descriptors = detector.detectAndCompute(cv2.cvtColor(image.color, cv2.COLOR_RGB2GRAY), mask)
+    points, descriptors = detector.detectAndCompute(cv2.convertScaleAbs(image.intensity, alpha=255), mask)
     corners = np.zeros(len(points), CORNER)
     if points:
         pixels = cv2.KeyPoint_convert(points)

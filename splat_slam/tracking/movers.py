@@ -101,6 +101,7 @@ def _hear(subject: _Witness, witnesses: list[_Witness]) -> Array:
 
 @kernel
 def _testify(inverse_depth: Array, own: Array, intrinsics: Array, T: Array, planes: Array, said: Array) -> None:
+    size = planes[0].size
     for v in range(len(said)):
         for first in range(0, said.shape[1], WIDTH):
             measured = read_row(inverse_depth, v, first)
@@ -108,8 +109,8 @@ def _testify(inverse_depth: Array, own: Array, intrinsics: Array, T: Array, plan
             point = add(apply(rotation_of(T), scale(ray, 1.0 / measured)), translation_of(T))
             (there_u, there_v), inverse_z = pixel_of(point, intrinsics), 1.0 / point[2]
             pixel = nearest_pixel(there_u, there_v, planes)[0]
-            seen, limit = gather(planes, pixel, 0), gather(planes, pixel, planes[0].size)
-            was_there = SEEN_STILL - gather(planes, pixel, 2 * planes[0].size)
+            seen, limit = gather(planes, pixel, 0), gather(planes, pixel, size)
+            was_there = SEEN_STILL - gather(planes, pixel, 2 * size)
             word = where(absolute(inverse_z - seen) < DEPTH_SHARE * seen + DEPTH_NOISE, was_there, HIDDEN)
             word = where(inverse_z > limit, IN_FREE_SPACE, word)
             knows = (measured > 0.0) & (seen > 0.0) & (inverse_z > 0.0) & is_inside(there_u, there_v, planes)

@@ -9,10 +9,13 @@ import scipy.linalg
 
 from splat_slam.arrays import Array
 from splat_slam.kernels.compiler import kernel
+from splat_slam.kernels.lanes import WIDTH, absolute, lane, load, maximum, spread, store, totals, where
+from splat_slam.kernels.maths import dot
+from splat_slam.sensor import rectify
 from splat_slam.sensor.rectify import IdealImage
-from splat_slam.sensor.surface import NEIGHBOURS, Surface, depth_tolerance
+from splat_slam.sensor.surface import DEPTH_NOISE, DEPTH_SHARE, NEIGHBOURS, Surface
 from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE
-from splat_slam.tracking.pyramid import LUMA, intensity_levels, intensity_of, with_gradients
+from splat_slam.tracking.pyramid import intensity_levels, with_gradients
 
 POINT, NORMAL, INTENSITY, IS_TEXTURED = 0, 3, 6, 7  # rows of a level's points
 CELL_SIDES = (3, 3, 2, 1)  # each level keeps one pixel from a square of this side
@@ -20,7 +23,7 @@ KEYFRAME_GRID = 5  # pixels
 SOLID_ALPHA = 0.9
 FOREGROUND_SHARE = 0.45
 # Where the map's picture misses this share of the local contrast, as when it was made from afar, it counts half.
-POOR_MISFIT, WINDOW, FLAT_CONTRAST = 0.25, (11, 11), 0.02
+POOR_MISFIT, FLAT_CONTRAST = 0.25, 0.02
 # Noise taken for texture would make a blank wall seem to hold the pose. Pure noise has no gradient this many times
 # its lower quartile; the limits are for images with no noise, and with no plain part.
 NOISE_QUARTILES, MIN_GRADIENT, MAX_NOISE_GRADIENT = 8, 0.006, 0.02
@@ -38,6 +41,15 @@ class Reference:
     mapped_share: float
 
     @cached_property
+    def depth_m(self) -> float:
+        depths_m = self.levels[-1][POINT + 2]
+        return float((len(depths_m) + 1) / ((1 / depths_m).sum() + 1))
+
+    @cached_property
+    def keyframe_levels(self) -> list[Array]:
+        return [np.ascontiguousarray(self.keyframe_points[:, :: 4**level]) for level in range(len(self.levels))]
+
+    @cached_property
     def background(self) -> "Reference":
         """Without its nearest points."""
         limit_m = np.quantile(np.append(self.levels[2][POINT + 2], 0), FOREGROUND_SHARE)
@@ -48,36 +60,58 @@ class Reference:
 
 
 def build_reference(planes: Array, keyframe: IdealImage) -> Reference:
-    """From a render of the map. Where that is empty or shows another surface, the keyframe fills in."""
-    alpha, measured, intensity = planes[ALPHA_PLANE], keyframe.inverse_depth, intensity_of(keyframe.color)
-    per_alpha = 1 / np.maximum(alpha, 1e-3)
-    rendered_depth = planes[DEPTH_PLANE] * per_alpha
-    rendered = (LUMA[0] * planes[0] + LUMA[1] * planes[1] + LUMA[2] * planes[2]) * per_alpha
-    agrees = np.abs(rendered_depth - measured) < depth_tolerance(measured)
-    is_mapped = (alpha > SOLID_ALPHA) & (agrees | (measured == 0)) & (keyframe.inside > 0)
-    mask = is_mapped.view(np.uint8)
-    gain = cv2.mean(intensity, mask)[0] / max(cv2.mean(rendered, mask)[0], 1e-3)
-
-    surface = Surface(np.where(is_mapped, rendered_depth, measured), keyframe.camera)
-    on_seam = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, NEIGHBOURS).view(bool)
-    error = (gain * rendered - intensity) * is_mapped
-    misfit = cv2.blur(error * error, WINDOW)
-    contrast = cv2.blur(intensity * intensity, WINDOW) - cv2.blur(intensity, WINDOW) ** 2 + FLAT_CONTRAST**2
-    levels = _levels(
-        surface,
-        intensity + error * (1 / (1 + (misfit / (POOR_MISFIT * contrast)) ** 2)),
-        ~on_seam,
-        _noise_gradient(intensity),
-    )
-    own = _grid_points(Surface(measured, keyframe.camera))
+    """From a render of the map. Where that is empty, poor, or shows another surface, the keyframe fills in."""
+    inverse_depth, error, mask = _compare(planes, keyframe.planes)
+    intensity, surface = keyframe.intensity, Surface(inverse_depth, keyframe.camera)
+    misfit, mean, mean_square = map(_local_mean, (error * error, intensity, intensity * intensity))
+    credit = 1 / (1 + (misfit / (POOR_MISFIT * (mean_square - mean * mean + FLAT_CONTRAST**2))) ** 2)
+    error *= cv2.resize(credit, mask.shape[::-1])
+    off_seam = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, NEIGHBOURS) == 0
+    levels = _levels(surface, np.add(intensity, error, out=error), off_seam, _noise_gradient(intensity))
+    own = _grid_points(Surface(keyframe.inverse_depth, keyframe.camera))
     return Reference(levels, _seen_by_shape(levels[2]), own, cv2.countNonZero(mask) / mask.size)
 
 
 def keyframe_reference(keyframe: IdealImage) -> Reference:
     """With no map at all."""
-    surface, intensity = Surface(keyframe.inverse_depth, keyframe.camera), intensity_of(keyframe.color)
-    levels = _levels(surface, intensity, surface.is_smooth, _noise_gradient(intensity))
+    surface = Surface(keyframe.inverse_depth, keyframe.camera)
+    levels = _levels(surface, keyframe.intensity, surface.is_smooth, _noise_gradient(keyframe.intensity))
     return Reference(levels, _seen_by_shape(levels[2]), _grid_points(surface), 0.0)
+
+
+@kernel
+def _compare(planes: Array, keyframe: Array) -> tuple[Array, Array, Array]:
+    """The inverse depth to use, how much brighter the map is at the same exposure, and a mask of where it counts."""
+    shape, size = planes.shape[1:], planes[0].size
+    inverse_depth, error, mask = np.empty(shape, np.float32), np.empty(shape, np.float32), np.empty(shape, np.uint8)
+    seen_sum = rendered_sum = spread(0.0)
+    for at in range(0, size, WIDTH):
+        alpha, measured = load(planes, ALPHA_PLANE * size + at), load(keyframe, rectify.INVERSE_DEPTH * size + at)
+        per_alpha = 1.0 / maximum(alpha, 1e-3)
+        depth = load(planes, DEPTH_PLANE * size + at) * per_alpha
+        agrees = (absolute(depth - measured) < DEPTH_SHARE * measured + DEPTH_NOISE) | (measured <= 0.0)
+        is_mapped = agrees & (alpha > SOLID_ALPHA) & (load(keyframe, rectify.INSIDE * size + at) > 0.0)
+        rendered = (
+            dot((load(planes, at), load(planes, size + at), load(planes, 2 * size + at)), rectify.LUMA) * per_alpha
+        )
+        seen_sum += where(is_mapped, load(keyframe, rectify.INTENSITY * size + at), 0.0)
+        rendered_sum += where(is_mapped, rendered, 0.0)
+        store(inverse_depth, at, where(is_mapped, depth, measured))
+        store(error, at, where(is_mapped, rendered, -1.0))
+    sums = totals((seen_sum, rendered_sum))
+    gain = lane(sums, 0) / max(lane(sums, 1), np.float32(1e-3))
+    errors, marks, intensities = error.ravel(), mask.ravel(), keyframe[rectify.INTENSITY].ravel()
+    for at in range(size):
+        marks[at] = errors[at] >= 0
+        errors[at] = gain * errors[at] - intensities[at] if errors[at] >= 0 else 0
+    return inverse_depth, error, mask
+
+
+def _local_mean(image: Array) -> Array:
+    """At a quarter of the size."""
+    for _ in range(2):
+        image = cv2.resize(image, None, None, 0.5, 0.5, cv2.INTER_AREA)
+    return cv2.blur(image, (3, 3))
 
 
 def _levels(surface: Surface, intensity: Array, off_seam: Array, noise_gradient: float) -> list[Array]:
@@ -85,20 +119,20 @@ def _levels(surface: Surface, intensity: Array, off_seam: Array, noise_gradient:
     for level, image in enumerate(intensity_levels(intensity)):
         usable, steep = (surface.is_smooth, MIN_GRADIENT) if level else (surface.is_smooth & off_seam, noise_gradient)
         pixels, values = _steepest_pixels(image, usable, 1 << level, CELL_SIDES[level], steep)
-        levels.append(np.concatenate([*surface.at(pixels), values]))
+        levels.append(np.concatenate([surface.at(pixels), values]))
     return levels
 
 
 def _grid_points(surface: Surface) -> Array:
-    on_grid = np.zeros(surface.is_smooth.shape, bool)
-    on_grid[::KEYFRAME_GRID, ::KEYFRAME_GRID] = True
-    return np.concatenate(surface.at(np.flatnonzero(on_grid & surface.is_smooth)))
+    rows, columns = np.nonzero(surface.is_smooth[::KEYFRAME_GRID, ::KEYFRAME_GRID])
+    return surface.at(KEYFRAME_GRID * (rows * surface.is_smooth.shape[1] + columns))
 
 
 def _noise_gradient(intensity: Array) -> float:
-    _, along_u, along_v = with_gradients(intensity)[:, ::4, ::4]
-    quartile = np.percentile(np.hypot(along_u, along_v), 25)
-    return float(np.clip(NOISE_QUARTILES * quartile, MIN_GRADIENT, MAX_NOISE_GRADIENT))
+    _, along_u, along_v = with_gradients(intensity)[:, ::8, ::8]
+    lengths = np.hypot(along_u, along_v).ravel()
+    quartile = float(np.partition(lengths, len(lengths) // 4)[len(lengths) // 4])
+    return min(max(NOISE_QUARTILES * quartile, MIN_GRADIENT), MAX_NOISE_GRADIENT)
 
 
 @kernel

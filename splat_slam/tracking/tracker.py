@@ -1,32 +1,31 @@
 """The tracker: frames and map updates in, poses and keyframes out."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from splat_slam.arrays import Array, Pose
 from splat_slam.config.settings import Settings
-from splat_slam.geometry.camera import Camera, Pinhole
+from splat_slam.geometry.camera import Camera
 from splat_slam.geometry.pose import invert, normalize, view_change
 from splat_slam.geometry.trajectory import NS_PER_S
 from splat_slam.map.keyframe import MAIN, WORLD, AnchoredPose, Keyframe, Source
-from splat_slam.map.renderer import Renderer
-from splat_slam.map.replica import Replica
 from splat_slam.map.update import MapUpdate
 from splat_slam.sensor.frame import Frame
 from splat_slam.sensor.motion import Motion, Timing
-from splat_slam.sensor.rectify import IdealImage, Rectifier
-from splat_slam.tracking.align import Alignment, align
+from splat_slam.sensor.rectify import IdealImage, rectifier_for
+from splat_slam.tracking.align import Alignment
 from splat_slam.tracking.features import find_corners, locate
+from splat_slam.tracking.local_map import LocalMap
 from splat_slam.tracking.movers import MoverDetector
 from splat_slam.tracking.pyramid import Pyramid
 from splat_slam.tracking.recovery import Patience
 from splat_slam.tracking.reference import Reference, build_reference
 from splat_slam.tracking.result import Estimate, Query, Status, TrackingResult
+from splat_slam.tracking.starts import Aligner
 from splat_slam.tracking.state import POSE, VELOCITY, State
-from splat_slam.tracking.timing import TimingEstimate
-from splat_slam.tracking.verdict import Verdict, has_depth, is_covered, judge
+from splat_slam.tracking.verdict import Verdict, has_depth, is_covered
 from splat_slam.tracking.verify import verify
 
 KEYFRAME_OVERLAP = 0.6
@@ -46,34 +45,34 @@ class _Base:
     """Its own anchor, unless it will never get one."""
     T_odom_keyframe: Pose
     has_movers: bool
-    doubts_foreground: bool
-    """No earlier keyframe can tell whether what is near moves, so the background has the last word."""
     reference: Reference | None = None
     best_inlier_share: float = 0.0
 
     @cached_property
-    def corners(self) -> Array:
+    def _corners(self) -> Array:
         return find_corners(self.image)
+
+    def locate(self, image: IdealImage) -> Pose | None:
+        match = locate(self._corners, find_corners(image))
+        return match.T_known_seen if match else None
 
 
 class Tracker:
     def __init__(self, camera: Camera, settings: Settings, device: str = "cpu", localize: bool = False) -> None:
         """To `localize` is to stay in a given map, and to hand out no keyframes."""
-        self.map = Replica()
+        self.map = LocalMap(device)
         self.T_world_start = np.eye(4)
         """Where the first keyframe of a new map is put."""
-        self.rectifier = Rectifier(camera, settings.tracking.pixels, settings.sensor)
-        self._settings, self._localize, self._renderer = settings, localize, Renderer(self.map, device)
-        self._timing, self._patience = TimingEstimate(settings.sensor), Patience(settings.tracking)
+        self.rectifier = rectifier_for(camera, settings.tracking.pixels, settings.sensor)
+        self._settings, self._localize = settings, localize
+        self._aligner, self._movers, self._patience = Aligner(settings), MoverDetector(), Patience(settings.tracking)
         self._state, self._stamp_ns, self._unmapped_m = State.at_start(), 0, 0.0
         self._base: _Base | None = None
         self._suggestion: AnchoredPose | None = None
-        self._movers, self._has_foreground_moved = MoverDetector(), False
-        self._unmapped: dict[int, tuple[AnchoredPose, Source]] = {}
 
     @property
     def timing(self) -> Timing:
-        return self._timing.timing
+        return self._aligner.timing
 
     @property
     def has_map(self) -> bool:
@@ -82,14 +81,17 @@ class Tracker:
     def use_camera(self, camera: Camera) -> None:
         """The map stays."""
         if camera != self.rectifier.camera:
-            self.rectifier = Rectifier(camera, self._settings.tracking.pixels, self._settings.sensor)
+            self.rectifier = rectifier_for(camera, self._settings.tracking.pixels, self._settings.sensor)
 
     def apply(self, update: MapUpdate) -> None:
         """A tracker that gets a map before its first frame is lost in it."""
+        if (
+            self._base
+            and self._base.pose.anchor_id not in self.map.anchors
+            and self._base.keyframe.id in update.anchors
+        ):
+            self._base.reference = None  # the map now has what that keyframe saw
         self.map.apply(update)
-        for anchor_id in update.anchors:
-            if self._unmapped.pop(anchor_id, None) and self._base and anchor_id == self._base.keyframe.id:
-                self._base.reference = None
 
     def suggest(self, pose: AnchoredPose) -> None:
         """The next frame is tried there first."""
@@ -105,14 +107,15 @@ class Tracker:
 
         if may_be_keyframe and (guess := self._suggestion):
             self._suggestion = None
-            if found := verify(lambda pose: self._planes(pose, image.camera), guess, image):
+            if found := verify(lambda pose: self.map.planes(pose, image.camera, self.rectifier.stride), guess, image):
                 result = self._start(frame, found.alignment.state, found.pose, found.alignment.inlier_share)
                 return replace(result, took_suggestion=True)
 
         inlier_share = 0.0
         if base := self._base:
-            alignment, verdict = self._align(
-                image, Pyramid.of(image, frame.depth_delay_s), base, self._elapsed_s(frame)
+            pyramid, from_corners = Pyramid.of(image, frame.depth_delay_s), partial(base.locate, image)
+            alignment, verdict = self._aligner.best(
+                self._reference(base), pyramid, self._state, self._elapsed_s(frame), from_corners
             )
             inlier_share = alignment.inlier_share
             if verdict >= Verdict.PLAUSIBLE:
@@ -130,7 +133,7 @@ class Tracker:
         """In place of `track`, for mapping from someone else's poses."""
         is_usable, base = has_depth(self.rectifier.rectify(frame)), self._base
         if base:
-            state = self._state.placed(invert(self.in_world(base.pose)) @ T_world_camera, self._elapsed_s(frame))
+            state = self._state.placed(invert(self.map.in_world(base.pose)) @ T_world_camera, self._elapsed_s(frame))
             return self._go_on(frame, state, base, 1.0, is_usable and self._has_moved(state, base), Source.GIVEN)
         if is_usable:
             return self._start(frame, State.at_start(), AnchoredPose(WORLD, T_world_camera), 1.0, Source.GIVEN)
@@ -140,18 +143,6 @@ class Tracker:
         """Renders now what the next frame would have to wait for."""
         if self._base:
             self._reference(self._base)
-
-    def in_world(self, pose: AnchoredPose) -> Pose:
-        return self.resolve(pose)[0].in_world(self.map.anchors)
-
-    def resolve(self, pose: AnchoredPose) -> tuple[AnchoredPose, int]:
-        """Goes through the keyframes that the map does not have yet, to one that it does. Also gives the fragment."""
-        fragment = None
-        while pose.anchor_id not in self.map.anchors:
-            parent, source = self._unmapped[pose.anchor_id]
-            fragment = fragment or (pose.anchor_id if source is Source.GUESSED else None)
-            pose = parent.moved(pose.T_anchor_camera)
-        return pose, fragment or self.map.fragments.get(pose.anchor_id, MAIN)
 
     def _elapsed_s(self, frame: Frame) -> float | None:
         elapsed_s = (frame.stamp_ns - self._stamp_ns) / NS_PER_S
@@ -168,41 +159,11 @@ class Tracker:
             self._has_moved(alignment.state, base) or alignment.overlap < KEYFRAME_OVERLAP or (has_changed and is_due)
         )
 
-    def _planes(self, pose: AnchoredPose, camera: Pinhole) -> Array:
-        pose, fragment = self.resolve(pose)
-        chunks = self.map.chunks(fragment)
-        if pose.anchor_id == self.map.last_keyframe_id and (nearby := self.map.nearby_anchor_ids):
-            chunks = [chunk for chunk in chunks if chunk.anchor_id in nearby]
-        return self._renderer.planes(pose.in_world(self.map.anchors), camera, self.rectifier.stride, chunks)
-
     def _reference(self, base: _Base) -> Reference:
         if base.reference is None:
-            base.reference = build_reference(self._planes(base.pose, base.image.camera), base.image)
+            planes = self.map.planes(base.pose, base.image.camera, self.rectifier.stride)
+            base.reference = build_reference(planes, base.image)
         return base.reference
-
-    def _align(
-        self, image: IdealImage, pyramid: Pyramid, base: _Base, elapsed_s: float | None
-    ) -> tuple[Alignment, Verdict]:
-        """Starts from the motion so far. Unless that convinces, it also starts from matched corners, or from rest."""
-        reference, tried = self._reference(base), []
-        if elapsed_s is not None:
-            alignment = align(reference, pyramid, prior := self._state.predicted(elapsed_s), self.timing)
-            if base.doubts_foreground:
-                behind = align(reference.background, pyramid, prior, self.timing)
-                self._has_foreground_moved = behind.state.is_certain and behind.state.rules_out(alignment.state)
-                alignment = behind if self._has_foreground_moved else alignment
-            tried.append((alignment, verdict := judge(alignment, self._settings.tracking)))
-            if verdict is Verdict.CONVINCING:
-                self._timing.update(alignment.equations, alignment.state.velocity, elapsed_s)
-                return tried[0]
-        match = locate(base.corners, find_corners(image))
-        prior = self._state.restarted(match.T_known_seen if match else self._state.T_keyframe_camera)
-        alignment = align(reference, pyramid, prior, self.timing)
-        # With no motion to go by, a pose that the frame leaves loose is only a guess.
-        tried.append(
-            (alignment, judge(alignment, self._settings.tracking) if alignment.state.is_certain else Verdict.WRONG)
-        )
-        return max(tried, key=lambda each: (each[1], each[0].inlier_share + (each[0].correlation or 0)))
 
     def _start(
         self, frame: Frame, state: State, pose: AnchoredPose, inlier_share: float, source: Source = Source.TRACKED
@@ -211,7 +172,7 @@ class Tracker:
         T_odom = self._base.T_odom_keyframe @ self._state.T_keyframe_camera if self._base else np.eye(4)
         self._state, self._movers, self._unmapped_m = state, MoverDetector(), 0.0
         self._without_movers(frame, T_odom)
-        self._has_foreground_moved = True
+        self._aligner.has_foreground_moved = True
         return self._result(
             frame, self._add_keyframe(frame, pose, T_odom, source, False), inlier_share, is_keyframe=True
         )
@@ -229,7 +190,8 @@ class Tracker:
         if is_keyframe:
             frame, has_movers = self._without_movers(frame, base.T_odom_keyframe @ T)
             if has_movers and source is Source.TRACKED:
-                self._align_again(frame, base)
+                pyramid = Pyramid.of(self.rectifier.rectify(frame), frame.depth_delay_s)
+                self._state = self._aligner.again(self._reference(base), pyramid, state)
             T = self._state.T_keyframe_camera
             if self._localize:
                 is_mapped = self._reference(base).mapped_share >= MIN_MAPPED_SHARE
@@ -243,7 +205,7 @@ class Tracker:
         state, self._stamp_ns, query = self._state, frame.stamp_ns, None
         self._patience.reset()
         pose, T_odom = base.pose.moved(state.T_keyframe_camera), base.T_odom_keyframe @ state.T_keyframe_camera
-        known, fragment = self.resolve(pose)
+        known, fragment = self.map.resolve(pose)
         T_world = known.in_world(self.map.anchors)
         status = (
             Status.ADRIFT
@@ -264,13 +226,6 @@ class Tracker:
         moving = self._movers.find(image, T_odom_camera, frame.stamp_ns)
         return (frame, False) if moving is None else (self.rectifier.masked(frame, moving), True)
 
-    def _align_again(self, frame: Frame, base: _Base) -> None:
-        """Now that the movers are masked, undoes what they did to the pose."""
-        pyramid = Pyramid.of(self.rectifier.rectify(frame), frame.depth_delay_s)
-        alignment = align(self._reference(base), pyramid, self._state.loosened(), self.timing)
-        if judge(alignment, self._settings.tracking) is Verdict.CONVINCING and alignment.state.is_certain:
-            self._state = alignment.state
-
     def _add_keyframe(
         self, frame: Frame, pose: AnchoredPose, T_odom_camera: Pose, source: Source, has_movers: bool
     ) -> _Base:
@@ -279,11 +234,10 @@ class Tracker:
         depth_m = float((np.count_nonzero(image.inverse_depth) + 1) / (image.inverse_depth.sum() + 1))
         number = max(self._base.keyframe.id if self._base else WORLD, self.map.last_keyframe_id) + 1
         keyframe = Keyframe(number, pose, frame, self.rectifier.camera, motion, depth_m, source, covariance)
-        doubts, self._has_foreground_moved = self._has_foreground_moved, False
+        aligner = self._aligner
+        aligner.doubts_foreground, aligner.has_foreground_moved = aligner.has_foreground_moved, False
         if not self._localize:
-            self._unmapped[number], pose = (pose, source), AnchoredPose(number, np.eye(4))
-        self._base, self._state = (
-            _Base(keyframe, image, pose, T_odom_camera, has_movers, doubts),
-            self._state.as_keyframe(),
-        )
+            self.map.expect(keyframe)
+            pose = AnchoredPose(number, np.eye(4))
+        self._base, self._state = _Base(keyframe, image, pose, T_odom_camera, has_movers), self._state.as_keyframe()
         return self._base

@@ -12,7 +12,7 @@ MIN_OVERLAP, MIN_CORRELATION = 0.1, 0.6
 CONVINCING_INLIER_SHARE, CONVINCING_CORRELATION = 0.8, 0.85
 MAX_HIDDEN_SHARE = 0.6
 MIN_DEPTH_SHARE = 0.05  # of a keyframe's pixels
-MIN_BRIGHTNESS, MIN_CONTRAST, COVER_M = 4, 4, 0.3  # of 255, of 255, and metres
+MIN_BRIGHTNESS, MIN_CONTRAST, COVER_M = 4 / 255, 4 / 255, 0.3
 
 
 class Verdict(IntEnum):
@@ -41,4 +41,4 @@ def has_depth(image: IdealImage) -> bool:
 def is_covered(image: IdealImage) -> bool:
     """Cameras start with black frames, or with a cap or a hand on the lens."""
     is_near = np.median(image.inverse_depth) > 1 / COVER_M
-    return bool(image.color.mean() < MIN_BRIGHTNESS or (is_near and image.color.std() < MIN_CONTRAST))
+    return bool(image.intensity.mean() < MIN_BRIGHTNESS or (is_near and image.intensity.std() < MIN_CONTRAST))

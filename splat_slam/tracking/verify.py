@@ -7,9 +7,10 @@ import numpy as np
 
 from splat_slam.arrays import Array
 from splat_slam.map.keyframe import AnchoredPose
-from splat_slam.map.renderer import View
+from splat_slam.map.renderer import FADE_ALPHA, SURFACE_ALPHA
 from splat_slam.sensor.motion import Timing
 from splat_slam.sensor.rectify import IdealImage
+from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE
 from splat_slam.tracking.align import Alignment, align
 from splat_slam.tracking.features import find_corners, locate
 from splat_slam.tracking.pyramid import Pyramid
@@ -28,9 +29,10 @@ class Verified(NamedTuple):
 def verify(draw: Callable[[AnchoredPose], Array], guess: AnchoredPose, image: IdealImage) -> Verified | None:
     """Shape and texture must both agree, over much of the view. `draw` renders the map with the image's camera."""
     planes = draw(guess)
-    view, pyramid = View.of(planes), Pyramid.of(image, 0.0)
-    rendered = IdealImage(image.camera, view.color, np.nan_to_num(1 / view.depth_m), np.ones_like(view.opacity))
-    if (mapped_share := np.count_nonzero(rendered.inverse_depth) / view.opacity.size) < MIN_COVERAGE:
+    means, pyramid = planes / np.maximum(planes[ALPHA_PLANE], FADE_ALPHA), Pyramid.of(image, 0.0)
+    is_mapped = planes[ALPHA_PLANE] > SURFACE_ALPHA
+    rendered = IdealImage.of(image.camera, means[:DEPTH_PLANE], means[DEPTH_PLANE].clip(0) * is_mapped)
+    if (mapped_share := float(is_mapped.mean())) < MIN_COVERAGE:
         return None
     reference, start = build_reference(planes, rendered), State.at_start().restarted
     alignment = align(reference, pyramid, start(np.eye(4)), Timing())

@@ -1,5 +1,7 @@
 """Compiles the tracker's kernels, or loads them from the cache, so that no frame waits for that."""
 
+from dataclasses import replace
+
 from splat_slam.config.settings import Settings, TrackingSettings
 from splat_slam.sensor.sample import SAMPLE_CAMERA, sample_frames
 from splat_slam.tracking.features import find_corners, locate
@@ -10,5 +12,8 @@ def warm_up_tracker(device: str) -> None:
     tracker = Tracker(SAMPLE_CAMERA, Settings(tracking=TrackingSettings(keyframe_spacing=1e-9)), device)
     for frame in sample_frames(3):
         tracker.track(frame)
+    depth = frame.depth.copy()
+    depth[: len(depth) // 4] //= 2  # someone steps in
+    tracker.track(replace(frame, depth=depth))
     corners = find_corners(tracker.rectifier.rectify(frame))
     locate(corners, corners)

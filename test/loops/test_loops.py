@@ -40,13 +40,13 @@ def test_a_loop_with_much_drift_moves_the_map_and_leaves_no_doubled_wall(floor):
     """The keyframes again, each turned a little more, as a badly calibrated camera would have it."""
     recording, _, _, saved = floor
     anchors, backend, replica, last = saved.snapshot.anchors, Backend(Settings()), Replica(), 0
-    drift, gaps_m = from_twist(np.array([0, 0, 0.002, 0, 0.0008, 0])), []
+    drift, gaps_m = from_twist(np.array([0, 0, 0.002, 0, 0.001, 0])), []
     for keyframe in saved.keyframes:
         pose = replace(
             keyframe.pose, anchor_id=last, T_anchor_camera=invert(anchors[last]) @ anchors[keyframe.id] @ drift
         )
         backend.mapper.integrate(keyframe := replace(keyframe, pose=pose, covariance=0.0007**2 * np.eye(6)))
-        if keyframe.id < 15 or keyframe.id > 90:  # in between, nothing corrects the drift
+        if not 0.12 < keyframe.id / saved.snapshot.last_keyframe_id < 0.65:  # in between, nothing corrects the drift
             backend.loops.add(keyframe)
         backend.mapper.optimize(2)
         replica.apply(backend.mapper.publish())
@@ -65,7 +65,7 @@ def test_a_loop_with_much_drift_moves_the_map_and_leaves_no_doubled_wall(floor):
 
 def test_a_look_alike_place_gets_no_fix_without_a_hint(floor):
     recording, frames, slam, _ = floor
-    truth, ask, anchors = true_poses(recording), slam.backend.loops.relocalize, slam.tracker.map.anchors
+    truth, ask, anchors = true_poses(recording), slam.backend.relocalize, slam.tracker.map.anchors
     for index in np.ravel(recording.look_alikes[10:-10:15]):
         image = slam.tracker.rectifier.rectify(frames[index])
         unhinted, hinted = ask(Query(image)), ask(Query(image, truth[index], 2.0))

@@ -88,9 +88,15 @@ def test_a_hint_is_verified(mapped_room):
     image, truth = slam.tracker.rectifier.rectify(frames[40]), true_poses(recording)[40]
 
     def ask(twist, image=image):
-        return slam.backend.loops.relocalize(Query(image, truth @ from_twist(np.array(twist, float)), 2.0))
+        return slam.backend.relocalize(Query(image, truth @ from_twist(np.array(twist, float)), 2.0))
 
     assert np.abs(invert(truth) @ ask([0.5, 1, 0, 0, 0.4, 0]).in_world(given.snapshot.anchors) - np.eye(4)).max() < 0.01
     assert ask([3, 0, 0, 0, 0, 0]) is None
     assert ask([0, 0, 0, 0, 3, 0]) is None
-    assert ask([0] * 6, replace(image, color=image.color[::-1].copy())) is None
+    assert (
+        ask(
+            [0] * 6,
+            replace(image, planes=np.concatenate([image.planes[:3, ::-1], image.planes[3:5], image.planes[5:, ::-1]])),
+        )
+        is None
+    )

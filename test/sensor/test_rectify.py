@@ -24,7 +24,7 @@ def test_the_shutter_and_the_depth_delay_are_undone():
             np.abs(image.color - ideal.color.astype(float)),
             np.abs(image.inverse_depth - ideal.inverse_depth),
         )
-        return np.array([color[5:-5, 5:-5].mean(), np.median(depth)])
+        return np.array([color[:, 5:-5, 5:-5].mean(), np.median(depth)])
 
     assert (errors(rectifier.rectify(frame, motion)) < 0.4 * errors(rectifier.rectify(frame))).all()
 
@@ -34,7 +34,7 @@ def test_a_phase_picks_real_pixels_and_looks_along_their_rays(phase):
     recording, (frame,) = room(frames=1)
     image = Rectifier(recording.camera, 80 * 60, SensorSettings()).rectify(frame, phase=phase)
     picked = np.s_[phase[1] :: 4, phase[0] :: 4]
-    np.testing.assert_allclose(image.color, frame.color[picked], atol=1)
+    np.testing.assert_allclose(255 * image.color.transpose(1, 2, 0), frame.color[picked], atol=0.1)
     np.testing.assert_allclose(1 / image.inverse_depth, frame.depth[picked] * frame.depth_unit_m, rtol=1e-4)
     rays = recording.camera.rays(recording.camera.pinhole.pixels())
     np.testing.assert_allclose(image.camera.rays(image.camera.pixels()), rays[picked], atol=1e-9)
