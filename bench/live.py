@@ -1,6 +1,6 @@
 """Plays a recording into the real nodes at its recorded rate, and measures what a robot would get.
 
-    bench/live.py [RECORDING] [--composed] [--flood]
+    bench/live.py [RECORDING] [--composed] [--flood] [--set KEY=VALUE]...
 
 With no recording it uses the generated room. Frames are decoded first and published from this process, which shares
 the cores. Latency runs from publishing a pair's last image to receiving its pose.
@@ -13,28 +13,26 @@ import time
 from pathlib import Path
 
 import numpy as np
+from common import show
 from geometry_msgs.msg import Pose
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import CameraInfo
-from splat_slam.srv import Render
+from splat_slam.srv import Relocalize, Render, SaveMap
 
-from splat_slam.config.settings import Settings
+from splat_slam.cli.settings import gather_settings
 from splat_slam.datasets.open import open_recording, read_frames
 from splat_slam.datasets.recording import Recording
 from splat_slam.evaluation.scores import compare_trajectories, score_view
 from splat_slam.geometry.trajectory import NS_PER_S, Trajectory
+from splat_slam.io.map_file import load_map
 from splat_slam.map.renderer import View
 from splat_slam.process import claim_process
 from splat_slam.ros.camera_output import CameraOutput
-from splat_slam.ros.messages import pose_message, to_ns, to_pose
+from splat_slam.ros.messages import camera_message, header, image_message, pose_message, to_ns, to_pose
 from splat_slam.ros.rig import Rig, keep_to_this_computer
-from splat_slam.sensor.frame import Frame
+from splat_slam.sensor.frame import Frame, millimetres
 
 NODES = "tracking", "mapping", "render"
-
-
-def show(name: str, value: float) -> None:
-    print(f"  {name:44}{value:10.3f}", flush=True)
 
 
 def play(rig: Rig, recording: Recording, frames: list[Frame]) -> dict[int, np.ndarray]:
@@ -89,6 +87,33 @@ def render(rig: Rig, poses: dict[int, np.ndarray], frames: list[Frame]) -> None:
         show(f"render, {count} of {width}x{height}, median, ms", np.median(times_ms))
 
 
+def relocalize(rig: Rig, recording: Recording, frames: list[Frame]) -> None:
+    """Also scores the map's final trajectory. Frames that became keyframes are left out of the queries."""
+    saved, stamp = load_map(Path(rig.call(SaveMap, "save_map").path)), header(0, "")
+    show("loops closed", int(rig.health("mapping")["loops"]))
+    if truth := recording.ground_truth():
+        show("ATE in the saved map, cm", compare_trajectories(saved.trajectory(), truth).ate_cm)
+    asked, errors_m, times_ms = saved.poses.keys() - {each.frame.stamp_ns for each in saved.keyframes}, [], []
+    for frame in (each for each in frames[5 :: max(1, len(frames) // 60)] if each.stamp_ns in asked):
+        color, depth = (
+            image_message(stamp, each) for each in (frame.color, millimetres(frame.depth * frame.depth_unit_m))
+        )
+        started = time.perf_counter()
+        answer = rig.call(
+            Relocalize, "relocalize", color=color, depth=depth, camera=camera_message(stamp, recording.camera)
+        )
+        times_ms.append(1000 * (time.perf_counter() - started))
+        if answer.is_in_map_frame:
+            errors_m.append(
+                np.linalg.norm(
+                    (to_pose(answer.pose) - saved.poses[frame.stamp_ns].in_world(saved.snapshot.anchors))[:3, 3]
+                )
+            )
+    show("relocalize, share found within 5 cm", np.less(errors_m, 0.05).sum() / len(times_ms))
+    show("relocalize, worst accepted, cm", 100 * max(errors_m))
+    show("relocalize, slowest, ms", max(times_ms))
+
+
 def flood(rig: Rig) -> None:
     client, ahead = rig.client(Render, "render"), [Pose()]
     rig.node.create_timer(0.01, lambda: client.call_async(Render.Request(poses=ahead, body_axes=True)))
@@ -100,9 +125,9 @@ def peak_memory_mb(rig: Rig) -> float:
     return sum(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) for status in statuses) * 1024 / 1e6
 
 
-def load(path: Path | None) -> tuple[Recording, list[Frame]]:
+def load(path: Path | None, assignments: list[str] | None = None) -> tuple[Recording, list[Frame]]:
     claim_process()
-    recording = open_recording(path, Settings())
+    recording = open_recording(path, gather_settings(None, assignments))
     return recording, list(read_frames(recording, threads=2))
 
 
@@ -111,9 +136,10 @@ def main() -> None:
     parser.add_argument("recording", nargs="?", type=Path)
     parser.add_argument("--composed", action="store_true", help="run slam_node in place of the three")
     parser.add_argument("--flood", action="store_true", help="ask for 100 views a second meanwhile")
+    parser.add_argument("--set", action="append", help="a setting of the generated scene")
     arguments = parser.parse_args()
     keep_to_this_computer()
-    recording, frames = load(arguments.recording)
+    recording, frames = load(arguments.recording, arguments.set)
     with tempfile.TemporaryDirectory() as scratch, Rig(Path(scratch)) as rig:
         for name in ("slam",) if arguments.composed else NODES:
             rig.start(f"{name}_node")
@@ -124,6 +150,7 @@ def main() -> None:
         show("peak memory of the nodes, MB", peak_memory_mb(rig))
         if not arguments.flood:
             render(rig, poses, frames)
+            relocalize(rig, recording, frames)
         started = time.perf_counter()
         for child in rig.children:
             child.terminate()

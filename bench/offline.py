@@ -17,7 +17,8 @@ import tempfile
 import time
 from pathlib import Path
 
-COMMAND = sys.executable, "-m", "splat_slam"
+from common import COMMAND
+
 QUALITY = "frames", "lost_frames", "ate_cm", "psnr_db", "psnr_raw_db", "depth_within_2pc", "gaussians"
 
 

@@ -1,5 +1,7 @@
 """The other side of the nodes' topics: a camera, a robot's transforms, and whoever listens."""
 
+import time
+
 import numpy as np
 from nav_msgs.msg import Odometry
 from scenes import room
@@ -69,6 +71,14 @@ class Robot:
 
     def play(self, indices):
         return [self.send(*self.images(index)).state for index in indices]
+
+    def play_until_good(self, indices):
+        """Slowly, so that the mapper's answer has time to come. Returns the index of the frame that was found."""
+        for index in indices:
+            if self.play([index]) == [Status.GOOD]:
+                return index
+            time.sleep(0.1)
+        raise AssertionError("the camera was not found")
 
     def odometry_at(self, index):
         stamp_ns = self.frames[index].stamp_ns

@@ -32,8 +32,12 @@ class Relocalizer:
         node.create_subscription(PoseWithCovarianceStamped, "/initialpose", self._hear_hint, qos.POSES)
 
     @property
+    def is_waiting(self) -> bool:
+        return self._question is not None
+
+    @property
     def is_free(self) -> bool:
-        return self._question is None and self._client.service_is_ready()
+        return not self.is_waiting and self._client.service_is_ready()
 
     def take_hint(self) -> Pose | None:
         """T_map_base, as the user last gave it."""
@@ -53,15 +57,15 @@ class Relocalizer:
             if time.monotonic() - self._asked_at > PATIENCE_S:
                 self._client.remove_pending_request(question)
                 self._question = None
-                self._refuse_hint("the mapping node does not answer")
+                self.refuse_hint("the mapping node does not answer")
             return None
         response, self._question = question.result(), None
         if response.found and response.map_epoch == epoch:
             return AnchoredPose(response.anchor_id, np.reshape(response.anchor_from_camera, (4, 4)))
-        self._refuse_hint(f"what the camera sees is nowhere within {HINT_RADIUS_M:g} m of it")
+        self.refuse_hint(f"what the camera sees is nowhere within {HINT_RADIUS_M:g} m of it")
         return None
 
-    def _refuse_hint(self, reason: str) -> None:
+    def refuse_hint(self, reason: str) -> None:
         if self._is_hinted:
             self._node.health.complain("initial poses rejected", f"/initialpose was rejected: {reason}")
 

@@ -126,7 +126,9 @@ class TrackingNode(SlamNode):
         else:
             if answer := self._relocalizer.answer(self._epoch):
                 tracker.suggest(answer)
-            result = tracker.track(frame)
+            result = tracker.track(frame, awaits_fix=self._relocalizer.is_waiting)
+            if answer and not result.took_suggestion:
+                self._relocalizer.refuse_hint("the camera has moved on since; hold it still and try again")
 
         if result.estimate:
             self._unpublished.append(_Tracked(frame.stamp_ns, pair.arrived, capture.camera_frame, result.estimate))
@@ -160,7 +162,8 @@ class TrackingNode(SlamNode):
     def _ask_for_a_fix(self, capture: Capture, query: Query | None) -> None:
         if (T_map_base := self._relocalizer.take_hint()) is not None:
             mount = find_mount(self, self._transforms, capture.camera_frame, capture.frame.stamp_ns, TRANSFORM_WAIT_S)
-            if mount.base_frame == capture.camera_frame:  # a pose is given with x forward, as RViz does
+            # RViz gives a level pose with x forward, even where the base is an optical frame.
+            if mount.base_frame == capture.camera_frame and T_map_base[2, 2] > 1 - 1e-6:
                 T_map_base = T_map_base @ T_BODY_OPTICAL
             image = self._tracker.rectifier.rectify(capture.frame)
             self._relocalizer.ask(Query(image, T_map_base @ mount.T_base_camera, HINT_RADIUS_M), is_hinted=True)

@@ -23,7 +23,7 @@ KEYFRAME_GRID = 5  # pixels
 SOLID_ALPHA = 0.9
 FOREGROUND_SHARE = 0.45
 # Where the map's picture misses this share of the local contrast, as when it was made from afar, it counts half.
-POOR_MISFIT, FLAT_CONTRAST = 0.25, 0.02
+POOR_MISFIT, FLAT_CONTRAST = 0.5, 0.02
 # Noise taken for texture would make a blank wall seem to hold the pose. Pure noise has no gradient this many times
 # its lower quartile; the limits are for images with no noise, and with no plain part.
 NOISE_QUARTILES, MIN_GRADIENT, MAX_NOISE_GRADIENT = 8, 0.006, 0.02

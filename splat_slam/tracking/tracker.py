@@ -97,7 +97,8 @@ class Tracker:
         """The next frame is tried there first."""
         self._suggestion = pose if pose.anchor_id in self.map.anchors else None
 
-    def track(self, frame: Frame, may_be_keyframe: bool = True) -> TrackingResult:
+    def track(self, frame: Frame, may_be_keyframe: bool = True, awaits_fix: bool = False) -> TrackingResult:
+        """While a query `awaits_fix`, no fragment starts."""
         image = self.rectifier.rectify(frame)
         may_be_keyframe = (may_be_keyframe or self._localize) and has_depth(image)
         if not self.has_map:
@@ -124,7 +125,7 @@ class Tracker:
 
         if not may_be_keyframe or is_covered(image):
             return TrackingResult(frame.stamp_ns, Status.LOST, inlier_share)
-        if not self._localize and self._patience.has_run_out(image, frame.stamp_ns):
+        if not self._localize and self._patience.has_run_out(image, frame.stamp_ns) and not awaits_fix:
             last = base.pose.moved(self._state.T_keyframe_camera) if base else AnchoredPose(WORLD, np.eye(4))
             return self._start(frame, State.at_start(), last, 1.0, Source.GUESSED)
         return TrackingResult(frame.stamp_ns, Status.LOST, inlier_share, query=Query(image))

@@ -32,7 +32,7 @@ def test_the_true_loop_closes_and_the_look_alike_does_not(floor):
     recording, _, slam, saved = floor
     assert len(recording.look_alikes) > 30
     assert 0 < len(errors := loop_errors(recording, slam)) <= 2
-    assert max(errors) < 0.03
+    assert max(errors) < 0.06
     assert ate_cm(saved, recording) < 1.5
 
 

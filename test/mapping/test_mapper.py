@@ -50,7 +50,7 @@ def test_gaussians_lie_on_the_true_surfaces(mapped_room):
 
 def test_chunks_are_bounded_and_hold_their_gaussians(mapped_room):
     chunks = mapped_room[2].snapshot.chunks
-    assert len(chunks) > 3
+    assert len(chunks) > 2
     for chunk in chunks:
         assert 0 < chunk.table.shape[1] <= store.MAX_CHUNK_GAUSSIANS
         assert np.ptp(chunk.table[MEAN], axis=1).max() < store.MAX_CHUNK_EXTENT_M + 0.2

@@ -126,3 +126,13 @@ def test_the_composed_demo_and_rviz_follow_the_namespace(launch):
 )
 def test_a_bad_argument_starts_nothing(launch, arguments, refusal):
     assert launch(*arguments, refusal=refusal) == {}
+
+
+def test_localising_pins_the_map_and_continuing_does_not(launch, tmp_path):
+    (tmp_path / "a.splatmap").touch()
+    for name, argument, expected in ("localize", "map", (True, 0.0)), ("slam", "continue_map", (False, 30.0)):
+        started = launch(name, f"{argument}:=a.splatmap")
+        assert set(started) == SLAM
+        for node in started.values():
+            assert (node.settings.localize, node.settings.autosave_s) == expected
+            assert node.settings.map_file == str(tmp_path / "a.splatmap")

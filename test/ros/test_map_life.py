@@ -96,10 +96,11 @@ def test_a_mapper_that_began_from_a_file_resumes_its_later_work(rig, mapped_room
     save_map(tmp_path / "given.splatmap", mapped_room[2])
     parameters = {"map_file": str(tmp_path / "given.splatmap")}
     robot, keyframes, _ = start(rig, "tracking", "render", **parameters)
-    assert "waiting for the mapping node" in robot.send(*robot.images(29)).message
+    assert "waiting for the mapping node" in robot.send(*robot.images(9)).message
     mapper = rig.start("mapping_node", parameters)
     rig.wait_for(lambda: rig.health("tracking").get("map epoch"))
-    robot.play(range(30, 120))
+    robot.play_until_good(range(10, 40))
+    robot.play(range(40, 120))
     settle(rig, keyframes, "render")
     mapper.kill()
     complaint(rig, "render", "without the mapping node")
@@ -156,7 +157,8 @@ def test_a_loaded_map_is_served_found_again_and_continued(rig, mapped_room, tmp_
     rig.wait_until_settled("render", "tracking")
     assert rig.call(Render, "render", poses=[pose_message(np.eye(4))]).coverage[0] > 0.95
 
-    assert robot.play(range(30, 120))[5:] == [GOOD] * 85
+    robot.play_until_good(range(10, 40))
+    assert robot.play(range(40, 120)) == [GOOD] * 80
     assert difference(robot.pose(119), invert(robot.truth[0]) @ robot.truth[119]) < 0.01
     settle(rig, keyframes, "render")
     assert_renderer_has_the_mappers_map(robot, 40, 115)

@@ -14,7 +14,7 @@ from splat_slam.msg import Keyframe, Status
 from splat_slam.srv import Relocalize, Render
 from std_srvs.srv import Trigger
 
-from splat_slam.geometry.pose import T_BODY_OPTICAL, from_twist, invert
+from splat_slam.geometry.pose import from_twist, invert
 from splat_slam.io.map_file import save_map
 from splat_slam.ros import qos
 from splat_slam.ros.map_messages import to_keyframe
@@ -31,15 +31,6 @@ def start(rig, *executables, way=range(240), **parameters):
     robot.frames, robot.truth = restamped([robot.frames[index] for index in way]), robot.truth[list(way)]
     rig.wait_for(lambda: rig.health("mapping").get("ready"))
     return robot, children
-
-
-def play_until_good(robot, indices):
-    """At the camera's pace, so that the mapper's answer has time to come."""
-    for index in indices:
-        if robot.play([index]) == [GOOD]:
-            return index
-        time.sleep(0.1)
-    pytest.fail("the camera was not found")
 
 
 @pytest.fixture
@@ -72,7 +63,7 @@ def test_a_covered_lens_an_unplugged_camera_and_a_looping_bag(rig):
         time.sleep(0.05)
     robot.odometry.clear()
     robot.play([4])
-    found = play_until_good(robot, range(5, 30))
+    found = robot.play_until_good(range(5, 30))
     assert difference(robot.pose(found), first_time[found - 5]) < 0.01
     assert counter(rig, "tracking", "jumps back in time") == 1
 
@@ -88,7 +79,7 @@ def test_a_restarted_tracker_finds_itself_in_the_mappers_map(rig):
     rig.wait_for(lambda: robot.statuses[-1].state == Status.WAITING)
     robot.connect()
     rig.wait_until_settled("tracking")
-    assert robot.play(range(play_until_good(robot, range(70, 95)) + 1, 130))[-30:] == [GOOD] * 30
+    assert robot.play(range(robot.play_until_good(range(70, 95)) + 1, 130))[-30:] == [GOOD] * 30
     assert robot.drift(0, 129) < 0.01
     rig.wait_until_settled("tracking")
     assert rig.health("mapping")["map epoch"] == epoch
@@ -129,24 +120,32 @@ def test_localising_never_changes_the_map_and_checks_each_initial_pose(rig, map_
     hints = rig.node.create_publisher(PoseWithCovarianceStamped, "/initialpose", qos.POSES)
     rig.wait_until_settled("tracking")
     version, truth = rig.health("mapping")["map version"], invert(robot.truth[0]) @ robot.truth
-    robot.play(range(play_until_good(robot, range(10, 35)) + 1, 40))
+    robot.play(range(robot.play_until_good(range(10, 35)) + 1, 40))
     assert difference(robot.pose(39), truth[39]) < 0.01
 
-    def hint(shift_m, indices):
-        T_map_body = truth[indices[0]] @ invert(T_BODY_OPTICAL) @ from_twist(np.array([shift_m, 0, 0, 0, 0, 0.3]))
-        hints.publish(
-            PoseWithCovarianceStamped(header=header(0, "map"), pose=PoseWithCovariance(pose=pose_message(T_map_body)))
-        )
+    def hint(shift_m, indices, outcome):
+        T_map_base = truth[indices[0]] @ from_twist(np.array([shift_m, 0, 0, 0, 0.3, 0]))
+        pose, before = PoseWithCovariance(pose=pose_message(T_map_base)), rig.health("tracking").get(outcome)
+        hints.publish(PoseWithCovarianceStamped(header=header(0, "map"), pose=pose))
         for index in indices:
-            robot.settle()
             assert robot.play([index]) == [GOOD]
-        assert difference(robot.pose(index), truth[index]) < 0.01
+            assert difference(robot.pose(index), truth[index]) < 0.01
+            robot.settle()
+            if rig.health("tracking").get(outcome) != before:
+                break
 
     rig.wait_for(hints.get_subscription_count)
-    hint(5.0, range(40, 48))
-    assert (counter(rig, "tracking", "initial poses rejected"), counter(rig, "tracking", "relocalizations")) == (1, 1)
-    hint(0.5, range(48, 56))
-    rig.wait_for(lambda: rig.health("tracking")["relocalizations"] == "2")
+    robot.settle()
+    fixes = counter(rig, "tracking", "relocalizations")
+    for shift_m, first, outcome, now in (
+        (5.0, 40, "initial poses rejected", fixes),
+        (0.5, 55, "relocalizations", fixes + 1),
+    ):
+        hint(shift_m, range(first, first + 15), outcome)
+        assert (counter(rig, "tracking", "initial poses rejected"), counter(rig, "tracking", "relocalizations")) == (
+            1,
+            now,
+        )
 
     assert "localize is set" in rig.call(Trigger, "reset").message
     assert not any(message.id for message in keyframes)

@@ -29,7 +29,7 @@ def test_keyframes_carry_the_tracker_without_a_mapper():
 def test_the_pose_follows_the_rendered_map():
     """The same frames against the same map, moved by 1 cm, give a pose that moves with it."""
     recording, frames = room(frames=3, noise=True)
-    snapshot = run_slam(recording.camera, frames[:1])[1].snapshot
+    snapshot = run_slam(recording.camera, frames[:1], mapping={"final_steps": 150})[1].snapshot
     snapshot, positions = replace(snapshot, nearby_anchor_ids=frozenset({99})), []
     for shift_m in 0, 0.01:
         anchors = {**snapshot.anchors, 99: from_twist(np.array([shift_m, 0, 0, 0, 0, 0.0]))}
