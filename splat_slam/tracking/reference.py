@@ -22,8 +22,8 @@ CELL_SIDES = (3, 3, 2, 1)  # each level keeps one pixel from a square of this si
 KEYFRAME_GRID = 5  # pixels
 SOLID_ALPHA = 0.9
 FOREGROUND_SHARE = 0.45
-# Where the map's picture misses this share of the local contrast, as when it was made from afar, it counts half.
-POOR_MISFIT, FLAT_CONTRAST = 0.5, 0.02
+# Where the keyframe has this share more detail than the map, as when that was made from afar, the two count alike.
+POOR_DETAIL, FLAT_CONTRAST = 0.5, 0.02
 # Noise taken for texture would make a blank wall seem to hold the pose. Pure noise has no gradient this many times
 # its lower quartile; the limits are for images with no noise, and with no plain part.
 NOISE_QUARTILES, MIN_GRADIENT, MAX_NOISE_GRADIENT = 8, 0.006, 0.02
@@ -63,8 +63,8 @@ def build_reference(planes: Array, keyframe: IdealImage) -> Reference:
     """From a render of the map. Where that is empty, poor, or shows another surface, the keyframe fills in."""
     inverse_depth, error, mask = _compare(planes, keyframe.planes)
     intensity, surface = keyframe.intensity, Surface(inverse_depth, keyframe.camera)
-    misfit, mean, mean_square = map(_local_mean, (error * error, intensity, intensity * intensity))
-    credit = 1 / (1 + (misfit / (POOR_MISFIT * (mean_square - mean * mean + FLAT_CONTRAST**2))) ** 2)
+    lack = np.maximum(_detail(intensity) / _detail(intensity + error) - 1, 0)
+    credit = 1 / (1 + (lack / POOR_DETAIL) ** 2)
     error *= cv2.resize(credit, mask.shape[::-1])
     off_seam = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, NEIGHBOURS) == 0
     levels = _levels(surface, np.add(intensity, error, out=error), off_seam, _noise_gradient(intensity))
@@ -107,11 +107,10 @@ def _compare(planes: Array, keyframe: Array) -> tuple[Array, Array, Array]:
     return inverse_depth, error, mask
 
 
-def _local_mean(image: Array) -> Array:
-    """At a quarter of the size."""
-    for _ in range(2):
-        image = cv2.resize(image, None, None, 0.5, 0.5, cv2.INTER_AREA)
-    return cv2.blur(image, (3, 3))
+def _detail(image: Array) -> Array:
+    """The variance inside small squares, which a shift hardly changes. At a quarter of the size."""
+    mean, mean_square = (cv2.resize(each, None, None, 0.25, 0.25, cv2.INTER_AREA) for each in (image, image * image))
+    return cv2.blur(mean_square - mean * mean, (5, 5)) + FLAT_CONTRAST**2
 
 
 def _levels(surface: Surface, intensity: Array, off_seam: Array, noise_gradient: float) -> list[Array]:
