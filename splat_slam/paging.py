@@ -1,15 +1,21 @@
 """Holds the process to its memory budget: bytes that were not read for longest go to disk, and come back when read.
 
-The disk is a private SQLite database in $TMPDIR or /var/tmp, which the system removes however the process ends.
+The disk is a nameless file, which the system removes however the process ends.
 """
 
 from __future__ import annotations
 
+import errno
 import itertools
 import math
-import sqlite3
+import os
+import tempfile
 import threading
 from collections import OrderedDict, deque
+from functools import cached_property
+from typing import IO
+
+PAGE_BYTES = 1 << 15
 
 
 class Pager:
@@ -23,9 +29,13 @@ class Pager:
         self.released: deque[int] = deque()  # a Blob may die while this thread holds the lock, so it only leaves word
         self._lock, self._keys = threading.Lock(), itertools.count()
         self._in_memory: OrderedDict[int, bytes] = OrderedDict()
-        self._sizes_on_disk: dict[int, int] = {}
-        self._disk = sqlite3.connect("", isolation_level=None, check_same_thread=False)
-        self._disk.execute("CREATE TABLE blobs (key INTEGER PRIMARY KEY, data BLOB)")
+        self._on_disk: dict[int, tuple[list[int], int]] = {}
+        self._free_pages: list[int] = []
+        self._page_count = 0
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        return tempfile.TemporaryFile(buffering=0, dir=os.environ.get("TMPDIR") or "/var/tmp")  # /tmp may be memory
 
     def hold(self, data: bytes) -> int:
         with self._lock:
@@ -37,7 +47,11 @@ class Pager:
             if key in self._in_memory:
                 self._in_memory.move_to_end(key)
                 return self._in_memory[key]
-            (data,) = self._disk.execute("SELECT data FROM blobs WHERE key = ?", (key,)).fetchone()
+            pages, size = self._on_disk[key]
+            data = b"".join(
+                os.pread(self._file.fileno(), min(PAGE_BYTES, size - first), page * PAGE_BYTES)
+                for page, first in zip(pages, range(0, size, PAGE_BYTES))
+            )
             self._keep(key, data)
             return data
 
@@ -49,20 +63,32 @@ class Pager:
             while self.memory_bytes > self.budget_bytes:
                 self._evict(*next(iter(self._in_memory.items())))
             self.problem = ""
-        except sqlite3.OperationalError as error:  # going over the budget is better than losing the map
-            self.problem = f"cannot page to disk ({error}), so memory_mb is exceeded; free some space, or set TMPDIR"
+        except OSError as error:  # going over the budget is better than losing the map
+            cause = f"cannot page to disk ({error.strerror}), so memory_mb is exceeded"
+            self.problem = f"{cause}; free some space, or set TMPDIR"
 
     def _evict(self, key: int, data: bytes) -> None:
-        if key not in self._sizes_on_disk:
-            self._disk.execute("INSERT INTO blobs VALUES (?, ?)", (key, data))
-            self._sizes_on_disk[key], self.disk_bytes = len(data), self.disk_bytes + len(data)
+        if key not in self._on_disk:
+            count = -(-len(data) // PAGE_BYTES)
+            while len(self._free_pages) < count:
+                self._free_pages.insert(0, self._page_count)
+                self._page_count += 1
+            pages = self._free_pages[len(self._free_pages) - count :]
+            for page, first in zip(pages, range(0, len(data), PAGE_BYTES)):
+                part = memoryview(data)[first : first + PAGE_BYTES]
+                if os.pwrite(self._file.fileno(), part, page * PAGE_BYTES) < len(part):
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            del self._free_pages[len(self._free_pages) - count :]
+            self._on_disk[key], self.disk_bytes = (pages, len(data)), self.disk_bytes + len(data)
         self.memory_bytes -= len(self._in_memory.pop(key))
 
     def _forget(self, key: int) -> None:
-        self.memory_bytes -= len(self._in_memory.pop(key, b""))
-        if key in self._sizes_on_disk:
-            self.disk_bytes -= self._sizes_on_disk.pop(key)
-            self._disk.execute("DELETE FROM blobs WHERE key = ?", (key,))
+        pages, size = self._on_disk.pop(key, ([], 0))
+        self._free_pages += pages
+        self.memory_bytes, self.disk_bytes = (
+            self.memory_bytes - len(self._in_memory.pop(key, b"")),
+            self.disk_bytes - size,
+        )
 
 
 PAGER = Pager()

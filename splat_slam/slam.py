@@ -42,7 +42,8 @@ class Slam:
         """It goes on from a `saved` map, or with `localize` only finds the camera in it."""
         hold_to_budget(settings)
         self._camera, self._schedule, self._saved, self.is_localizing = camera, settings.mapping, saved, localize
-        self._workers, self._mapping_thread = Workers(thread_count(settings.threads)), ThreadPoolExecutor(1, "mapper")
+        self._threads = thread_count(settings.threads)
+        self._workers, self._mapping_thread = Workers(self._threads), ThreadPoolExecutor(1, "mapper")
         position = (saved.snapshot.epoch, saved.snapshot.sequence) if saved else (0, 0)
         self.backend = Backend(settings, device, self._workers, saved, *position)
         self.tracker = Tracker(camera, settings, device, localize)
@@ -99,6 +100,7 @@ class Slam:
 
     def _map(self, keyframes: list[Keyframe], steps: int, is_last: bool) -> MapUpdate:
         started, mapper = time.perf_counter(), self.backend.mapper
+        self._workers.threads = self._threads if is_last else max(1, self._threads - 1)  # the tracker takes one
         for keyframe in keyframes:
             self.backend.integrate(keyframe)
         if is_last:

@@ -1,4 +1,7 @@
 import copy
+import errno
+import os
+import random
 
 import pytest
 
@@ -29,8 +32,18 @@ def test_what_nobody_holds_leaves_memory_and_disk(pager):
     assert twin.read() == bytes(10_000)
 
 
-def test_a_full_disk_loses_nothing_and_is_named(pager):
-    pager._disk.execute("PRAGMA max_page_count = 8")
-    blobs = [Blob(bytes([number]) * 10_000) for number in range(10)]
-    assert [blob.read()[0] for blob in blobs] == list(range(10))
-    assert "disk is full" in pager.problem
+def test_a_full_disk_loses_nothing_and_is_named(pager, monkeypatch):
+    def write(descriptor, data, offset, write=os.pwrite):
+        if offset > 200_000:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return write(descriptor, data[: 200_000 - offset], offset)
+
+    monkeypatch.setattr(os, "pwrite", write)
+    chance, held = random.Random(0), {}
+    for _ in range(300):
+        data = chance.randbytes(chance.randrange(80_000))
+        held[chance.randrange(20)] = Blob(data), data
+        blob, expected = chance.choice(list(held.values()))
+        assert blob.read() == expected
+    assert pager.disk_bytes > 0
+    assert "No space left" in pager.problem

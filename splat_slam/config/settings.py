@@ -73,9 +73,9 @@ class MappingSettings(Section):
         default=6, ge=1, le=100, description="Frames between the map updates that the tracker gets."
     )
     steps_per_update: int = Field(
-        default=5, ge=0, le=10_000, description="Optimisation steps in each; more is sharper and slower."
+        default=3, ge=0, le=10_000, description="Optimisation steps in each; more is sharper and slower."
     )
-    final_steps: int = Field(default=30, ge=0, le=1_000_000, description="Optimisation steps after the last frame.")
+    final_steps: int = Field(default=48, ge=0, le=1_000_000, description="Optimisation steps after the last frame.")
 
 
 class Settings(Section):

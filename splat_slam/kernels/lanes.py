@@ -9,8 +9,9 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 from splat_slam.kernels.compiler import FAST_MATH
@@ -22,6 +23,7 @@ BLOCK_SIDE = 4  # the lanes as a square of pixels
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS, _BITS = (ir.VectorType(element, WIDTH) for element in (_FLOAT, _INT, ir.IntType(1)))
 _ZEROS = ir.Constant(_FLOATS, None)
+_HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
 
 
 class _Vector(types.Type):
@@ -149,9 +151,19 @@ def any_lane(builder: Any, mask: Any) -> Any:
     return builder.icmp_unsigned("!=", builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
 
 
+@_instruction(types.int64, "lanes")
+def lane_bits(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(64))
+
+
 @_instruction(_lanes, "lanes", "lanes")
 def times_power_of_two(builder: Any, values: Any, exponents: Any) -> Any:
-    """values · 2^exponents for whole exponents, by adding to the exponent bits."""
+    """values · 2^exponents for whole exponents. Without an instruction for it, by adding to the exponent bits."""
+    if _HAS_AVX512:
+        kind = ir.FunctionType(_FLOATS, [_FLOATS, _FLOATS, _FLOATS, ir.IntType(WIDTH), _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512.mask.scalef.ps.512")
+        every_lane, usual_rounding = ir.IntType(WIDTH)(-1), _INT(4)
+        return builder.call(function, [values, exponents, _ZEROS, every_lane, usual_rounding])
     shifted = builder.shl(builder.fptosi(exponents, _INTS), ir.Constant(_INTS, [23] * WIDTH))
     return builder.bitcast(builder.add(builder.bitcast(values, _INTS), shifted), _FLOATS)
 

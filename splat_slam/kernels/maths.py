@@ -40,17 +40,18 @@ def lerp(a: Lanes, b: Lanes, share: Lanes) -> Lanes:
 
 
 @helper
-def exp2(x: Lanes) -> Lanes:
-    """2^x within 3e-6, for x below 127."""
+def scaled_exp2(factor: Lanes, x: Lanes) -> Lanes:
+    """factor · 2^x within 3e-6, for x below 127 and a factor above 2^-90."""
     x = maximum(x, -30.0)
     whole = floor(x)
     f = x - whole
-    return times_power_of_two(1.0 + f * (0.69304399 + f * (0.24128287 + f * (0.05224052 + f * 0.01342679))), whole)
+    low, high = factor + f * (factor * 0.69304399), factor * 0.24128287 + f * (factor * 0.05224052)
+    return times_power_of_two(low + f * f * (high + f * f * (factor * 0.01342679)), whole)
 
 
 @helper
 def exp(x: Lanes) -> Lanes:
-    return exp2(minimum(x * LOG2_E, 126.0))
+    return scaled_exp2(spread(1.0), minimum(x * LOG2_E, 126.0))
 
 
 @helper

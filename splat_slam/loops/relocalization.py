@@ -20,6 +20,7 @@ def relocalize(mapper: Mapper, places: Places, query: Query) -> AnchoredPose | N
     """A hint chooses between places that look alike, and is itself a start where corners give none."""
     graph, corners = mapper.graph, find_corners(query.image)
     guesses = match_places(places, corners, places.rank(corners, MIN_VOTES))
+    guesses.sort(key=lambda guess: graph.fragment_of(guess.pose.anchor_id) != MAIN)
     found = only_place(mapper, query.image, [guess for guess in guesses if _obeys(graph, guess.pose, query)])
     if not found and query.T_world_near is not None and (nodes := graph.nodes_in(MAIN)):
         found = verify_in(mapper, _anchored(graph, nodes, query.T_world_near), query.image)

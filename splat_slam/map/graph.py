@@ -16,6 +16,7 @@ from splat_slam.map.keyframe import MAIN, WORLD, Keyframe, Source
 
 # Drift grows with the distance through the graph, counted as `view_change` at this depth, plus doubt.
 LENGTH_DEPTH_M, LENGTH_PER_SIGMA = 2.0, 10.0
+REVISIT_M = 4.0
 REACH = 6.0
 """Anchors closer than this agree well enough to be drawn together. Others need a loop to be closed first."""
 
@@ -82,7 +83,8 @@ class AnchorGraph:
     def add(self, keyframe: Keyframe) -> None:
         node, parent = keyframe.id, keyframe.pose.anchor_id
         T = self.anchors[node] = normalize(keyframe.pose.in_world(self.anchors))
-        parent = max(self._edges, default=WORLD) if parent == WORLD else parent
+        placed = self.nodes_in(MAIN) if parent == WORLD or keyframe.source is Source.GIVEN else []
+        parent = max(placed, default=WORLD) if parent == WORLD else parent
         self._edges[node] = {}
         self.moved.add(node)
         if keyframe.source is Source.GUESSED:
@@ -91,6 +93,11 @@ class AnchorGraph:
             self.link(Edge(parent, node, invert(self.anchors[parent]) @ T, keyframe.covariance))
             if parent in self.fragments:
                 self.fragments[node] = self.fragments[parent]
+        if keyframe.source is Source.GIVEN:  # it has no drift, so where it is says where it has been before
+            near = self.near(node)
+            gaps_m = {each: math.dist(self.anchors[each][:3, 3], T[:3, 3]) for each in placed if each not in near}
+            if gaps_m and gaps_m[nearest := min(gaps_m, key=gaps_m.__getitem__)] < REVISIT_M:
+                self.link(Edge(nearest, node, invert(self.anchors[nearest]) @ T, keyframe.covariance))
 
     def link(self, edge: Edge) -> None:
         for _ in range(2):

@@ -16,6 +16,7 @@ RECENT_SHARE = 0.3  # of the steps
 REDUNDANT_VIEW_CHANGE = 0.07  # in the measure of `geometry.pose.view_change`
 SHARP_BLUR = 1.2  # in radians a second: a keyframe that moved this fast gets half the steps of a still one
 BLUR_MARGIN = 0.05
+DARK_GAIN = 0.2  # the lights were off
 
 
 @dataclass(eq=False)
@@ -30,6 +31,10 @@ class TrainingView:
 
     def __post_init__(self) -> None:
         self.sharpness = 1 / (1 + (self.keyframe.blur / SHARP_BLUR) ** 2)
+
+    @property
+    def is_dark(self) -> bool:
+        return bool(self.gain.max() < DARK_GAIN)
 
 
 class TrainingViews:
@@ -71,7 +76,8 @@ class TrainingViews:
         changes = view_changes(anchors[keyframe.id], [anchors[each.keyframe.id] for each in older], keyframe.depth_m)
         if changes.min() < REDUNDANT_VIEW_CHANGE:
             twin = older[changes.argmin()]
-            dropped, kept = (leaving, twin) if keyframe.blur > twin.keyframe.blur + BLUR_MARGIN else (twin, leaving)
+            is_worse = (leaving.is_dark, keyframe.blur) > (twin.is_dark, twin.keyframe.blur + BLUR_MARGIN)
+            dropped, kept = (leaving, twin) if is_worse else (twin, leaving)
             self._graph.tie(dropped.keyframe.id, kept.keyframe.id)
             self._unpacked.pop(self.views.pop(dropped.keyframe.id), None)
 
@@ -89,4 +95,6 @@ class TrainingViews:
         return views[weights.searchsorted(self._random.random() * weights[-1])]
 
     def mean_gain(self) -> Array:
-        return np.mean([view.gain for view in self.views.values()], axis=0, dtype=float) if self.views else np.ones(3)
+        gains = np.array([view.gain for view in self.views.values()], float).reshape(-1, 3)
+        lit = gains[gains.max(axis=1) >= DARK_GAIN]
+        return lit.mean(axis=0) if len(lit) else np.ones(3)

@@ -72,7 +72,7 @@ def step(
     parts: Array,
     poses: Array,
     lens: Array,
-    depths: Array,
+    footprints: Array,
     first_entry: Array,
     entry_gradients: Array,
     outcomes: Array,
@@ -94,7 +94,7 @@ def step(
             length = spread(0.0)
             for gradient in d:
                 length += absolute(gradient)
-            visible = load(depths, place) > 0.0
+            visible = load(footprints, place) > 0.0
             if any_lane(visible & (where(length < np.inf, 0.0, 1.0) > 0.0)):
                 outcomes[number] = NOT_FINITE
             moves = visible & (length > 0.0) & (length < np.inf)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from splat_slam.arrays import Pose
 from splat_slam.config.settings import Settings
 from splat_slam.geometry.pose import invert, view_change
 from splat_slam.sensor.motion import Timing
 from splat_slam.tracking.align import START_SIGMAS, Alignment, align
+from splat_slam.tracking.features import Match
 from splat_slam.tracking.pyramid import LEVELS, Pyramid
 from splat_slam.tracking.reference import Reference
 from splat_slam.tracking.state import State
@@ -17,6 +17,7 @@ REACH_PX = 2.5  # how far a level finds its way, in its own pixels
 MISS_MARGIN, MISS_FADING = 1.5, 0.8
 NOISE_MARGIN = 1.5
 REPEAT_LEVEL = 2
+GAP_MATCHES = 30
 
 
 class Aligner:
@@ -37,7 +38,7 @@ class Aligner:
         pyramid: Pyramid,
         last: State,
         elapsed_s: float | None,
-        from_corners: Callable[[], Pose | None],
+        from_corners: Callable[[], Match | None],
     ) -> tuple[Alignment, Verdict]:
         """Starts from the motion so far. Unless that convinces, it also starts from matched corners, or from rest."""
         tried = []
@@ -49,10 +50,14 @@ class Aligner:
                 return tried[0]
         matched = from_corners()
         alignment = align(
-            reference, pyramid, last.restarted(last.T_keyframe_camera if matched is None else matched), self.timing
+            reference, pyramid, last.restarted(matched.T_known_seen if matched else last.T_keyframe_camera), self.timing
         )
         # With no motion to go by, a pose that the frame leaves loose is only a guess.
-        tried.append((alignment, judge(alignment, self._settings) if alignment.state.is_certain else Verdict.WRONG))
+        verdict = judge(alignment, self._settings) if alignment.state.is_certain else Verdict.WRONG
+        # After a gap the camera may be anywhere, and one stretch of a corridor fits the next.
+        if elapsed_s is None and not (verdict is Verdict.CONVINCING and matched and matched.inliers >= GAP_MATCHES):
+            verdict = Verdict.WRONG
+        tried.append((alignment, verdict))
         return max(tried, key=lambda each: (each[1], each[0].inlier_share + (each[0].correlation or 0)))
 
     def again(self, reference: Reference, pyramid: Pyramid, state: State) -> State:

@@ -16,7 +16,7 @@ from splat_slam.sensor.frame import Frame
 from splat_slam.sensor.motion import Motion, Timing
 from splat_slam.sensor.rectify import IdealImage, rectifier_for
 from splat_slam.tracking.align import Alignment
-from splat_slam.tracking.features import find_corners, locate
+from splat_slam.tracking.features import Match, find_corners, locate
 from splat_slam.tracking.local_map import LocalMap
 from splat_slam.tracking.movers import MoverDetector
 from splat_slam.tracking.pyramid import Pyramid
@@ -52,9 +52,8 @@ class _Base:
     def _corners(self) -> Array:
         return find_corners(self.image)
 
-    def locate(self, image: IdealImage) -> Pose | None:
-        match = locate(self._corners, find_corners(image))
-        return match.T_known_seen if match else None
+    def locate(self, image: IdealImage) -> Match | None:
+        return locate(self._corners, find_corners(image))
 
 
 class Tracker:
@@ -94,8 +93,9 @@ class Tracker:
         self.map.apply(update)
 
     def suggest(self, pose: AnchoredPose) -> None:
-        """The next frame is tried there first."""
-        self._suggestion = pose if pose.anchor_id in self.map.anchors else None
+        """The next frame is tried there first. Without keyframes, no fragment could ever join the map."""
+        is_usable = pose.anchor_id in self.map.anchors and not (self._localize and pose.anchor_id in self.map.fragments)
+        self._suggestion = pose if is_usable else None
 
     def track(self, frame: Frame, may_be_keyframe: bool = True, awaits_fix: bool = False) -> TrackingResult:
         """While a query `awaits_fix`, no fragment starts."""

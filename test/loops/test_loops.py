@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import ate_cm, room, run_slam, true_means, true_poses
+from scenes import ate_cm, error, room, run_slam, true_means, true_poses
 
 from splat_slam.backend import Backend
+from splat_slam.config.scene import SceneSettings
 from splat_slam.config.settings import Settings
+from splat_slam.datasets.room.recording import RoomRecording
 from splat_slam.geometry.pose import from_twist, invert, to_twist
 from splat_slam.map.replica import Replica
-from splat_slam.tracking.result import Query
+from splat_slam.tracking.result import Query, Status
+from splat_slam.tracking.tracker import Tracker
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +74,26 @@ def test_a_look_alike_place_gets_no_fix_without_a_hint(floor):
         unhinted, hinted = ask(Query(image)), ask(Query(image, truth[index], 2.0))
         assert unhinted is None or np.abs(unhinted.in_world(anchors) - truth[index]).max() < 0.1
         assert np.abs(hinted.in_world(anchors) - truth[index]).max() < 0.1
+
+
+def test_given_poses_map_a_place_once_however_often_they_come_round(floor):
+    recording, frames, _, _ = floor
+    tracker, backend, counts = Tracker(recording.camera, Settings()), Backend(Settings()), []
+    lap = list(zip(frames, true_poses(recording)))[: round(30 * recording.walk.lap_s) : 3]
+    for _ in range(3):
+        for frame, pose in lap:
+            if keyframe := tracker.follow(frame, pose).keyframe:
+                backend.integrate(keyframe)
+                tracker.apply(backend.mapper.publish())
+        counts.append(sum(chunk.count for chunk in tracker.map.chunks()))
+    assert counts[2] < 1.3 * counts[0]
+
+
+@pytest.mark.parametrize("first", [360, 880])
+def test_one_stretch_of_corridor_is_not_taken_for_the_next_after_a_blind_spell(first):
+    recording = RoomRecording(SceneSettings(layout="floor", width=320, height=240, noise=True, holes=True))
+    indices = [*range(first - 100, first, 2), *range(first + 70, first + 110, 2)]
+    slam, _ = run_slam(recording.camera, map(recording.read, indices))
+    truth = true_poses(recording)[indices]
+    for result, pose in zip(slam.results, invert(truth[0]) @ truth):
+        assert result.status in (Status.LOST, Status.ADRIFT) or error(result, pose) < 0.1

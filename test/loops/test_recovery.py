@@ -76,6 +76,13 @@ def test_localising_leaves_the_map_alone_and_says_when_the_camera_has_left_it(ma
     assert error(slam.results[-1], truth[-1]) < 0.005
 
 
+def test_localising_does_not_get_stuck_in_a_fragment():
+    given = run([*range(60), *range(239, 190, -1)])[1]
+    assert given.snapshot.fragments
+    slam, _, _ = run(list(range(200, 20, -4)), saved=given, localize=True)
+    assert [each for each, _ in groupby(statuses(slam))] == [LOST, GOOD]
+
+
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_another_room_is_never_taken_for_the_map(mapped_room, seed):
     recording, frames = room(frames=40, seed=seed)

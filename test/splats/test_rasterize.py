@@ -167,14 +167,14 @@ def test_projections_match_gsplats():
     )
 
     raster = cpu_raster(means, quats, scales, opacities, colors, pose)
-    seen = raster.projected.depths[:1000] > 0
+    seen = raster.projected.footprints[layout.DEPTH, :1000] > 0
     assert seen.sum() > 400
     assert (radii[seen] > 0).all()
     assert seen.sum() > 0.9 * (radii[:, 0] > 0).sum()  # gsplat rounds radii up, so it keeps a few that draw nothing
     splats = raster.splats[:1000][seen]
     np.testing.assert_allclose(splats[:, [layout.U, layout.V]] + 0.5, centres[seen], atol=1e-3)
     np.testing.assert_allclose(splats[:, layout.CONIC_UU : layout.CONIC_VV + 1], conics[seen], rtol=1e-3, atol=1e-6)
-    np.testing.assert_allclose(raster.projected.depths[:1000][seen], depths[seen], rtol=1e-6)
+    np.testing.assert_allclose(raster.projected.footprints[layout.DEPTH, :1000][seen], depths[seen], rtol=1e-6)
 
     doubles = (tensor.double() for tensor in (means, quats, scales, pose))
     plain_centres, _, plain_covariances = plain.project(*doubles, GSPLAT_K, CAMERA.width, CAMERA.height, 0.3)

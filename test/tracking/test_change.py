@@ -77,6 +77,15 @@ def test_lights_that_go_off_and_on_double_nothing():
     assert np.corrcoef(view.color.ravel(), frames[25].color.ravel())[0, 1] > 0.95
 
 
+def test_the_dark_does_not_replace_what_was_seen_in_the_light():
+    recording, frames = room()
+    dark = [replace(frame, color=frame.color // 100) for frame in frames[::-1] + frames]
+    slam, saved = run_slam(recording.camera, restamped(frames + dark * 2))
+    assert sum(keyframe.frame.color.mean() > 50 for keyframe in saved.keyframes) >= 5
+    view = Renderer(slam.tracker.map).view(np.eye(4), recording.camera)
+    assert view.color.mean() == pytest.approx(frames[0].color.mean(), rel=0.1)
+
+
 def test_standing_still_for_an_hour_neither_drifts_nor_grows():
     recording, (frame,) = room(frames=1, **NOISY)
     random = np.random.default_rng(0)

@@ -4,6 +4,8 @@ Both go splat by splat, front to back, over the blocks that a splat reaches, whi
 first-level cache. Images are [PLANES, H, W], with sides that are whole blocks.
 """
 
+import math
+
 from splat_slam.arrays import Array
 from splat_slam.kernels.compiler import helper, kernel
 from splat_slam.kernels.lanes import (
@@ -14,6 +16,7 @@ from splat_slam.kernels.lanes import (
     align_stack,
     any_lane,
     floor,
+    lane_bits,
     lane_numbers,
     load,
     load_block,
@@ -26,34 +29,35 @@ from splat_slam.kernels.lanes import (
     totals,
     where,
 )
-from splat_slam.kernels.maths import LOG2_E, Vector, add, add_scaled, dot, exp2, scale, vector_at
+from splat_slam.kernels.maths import LOG2_E, Vector, add, add_scaled, dot, scale, scaled_exp2, vector_at
 from splat_slam.kernels.memory import aligned_zeros
 from splat_slam.splats.conventions import MAX_ALPHA, MIN_ALPHA, MIN_TRANSMITTANCE
 from splat_slam.splats.cpu.layout import (
     ALPHA_PLANE,
-    BOTTOM,
+    BLOCK_RADIUS,
     CONIC_UU,
     DEPTH_PLANE,
     INVERSE_DEPTH,
-    LEFT,
     OPACITY,
     PLANES,
+    RADIUS_U,
+    RADIUS_V,
+    REACH2,
     RED,
-    RIGHT,
     TILE_BLOCKS,
-    TOP,
     U,
     V,
 )
-from splat_slam.splats.cpu.tiles import ENTRY_MASK
+from splat_slam.splats.cpu.tiles import ENTRY_MASK, sort_entries
 
-PREFETCH_AHEAD = 8
+PREFETCH_AHEAD, TEST_AHEAD = 12, 2
 BLOCKS = TILE_BLOCKS * TILE_BLOCKS
 EVERY_ROW = 0x0101010101010101
 
 # A block's state, in floats from its start. First come four planes: sums going forward, and gradients going back.
 # LIGHT is the transmittance, negated once the pixel has stopped. REST is what later splats add to the loss.
-GREEN_AT, BLUE_AT, DEPTH_AT, LIGHT, REST, PIXEL_U, PIXEL_V, STATE = (WIDTH * slot for slot in range(1, 9))
+GREEN_AT, BLUE_AT, DEPTH_AT, LIGHT, REST, PIXEL_U, PIXEL_V = (WIDTH * slot for slot in range(1, 8))
+STATE = 9 * WIDTH  # with 8, the rows of a tile would be 4096 bytes apart, which processors mistake for each other
 
 
 @helper
@@ -64,22 +68,27 @@ def _tile_origin(tile: int, image: Array) -> tuple[int, int]:
 
 
 @helper
-def _blocks_in(left: int, right: int, top: int, bottom: int) -> int:
-    """One bit for each block of a tile that lies in a rectangle."""
-    last = TILE_BLOCKS - 1
-    columns = (2 << min(right, last)) - (1 << max(left, 0))
-    rows = (EVERY_ROW >> TILE_BLOCKS * (last - min(bottom, last))) & (EVERY_ROW << TILE_BLOCKS * max(top, 0))
-    return columns * rows
+def _blocks_of_image(image: Array, x: int, y: int) -> int:
+    """One bit for each block of a tile that lies in the image."""
+    columns, rows = (
+        min(image.shape[2] // BLOCK_SIDE - x, TILE_BLOCKS),
+        min(image.shape[1] // BLOCK_SIDE - y, TILE_BLOCKS),
+    )
+    return ((1 << columns) - 1) * (EVERY_ROW >> TILE_BLOCKS * (TILE_BLOCKS - rows))
 
 
 @helper
 def _blocks_of_splat(splat: Array, x: int, y: int) -> int:
-    return _blocks_in(int(splat[LEFT]) - x, int(splat[RIGHT]) - x, int(splat[TOP]) - y, int(splat[BOTTOM]) - y)
-
-
-@helper
-def _blocks_of_image(image: Array, x: int, y: int) -> int:
-    return _blocks_in(0, image.shape[2] // BLOCK_SIDE - 1 - x, 0, image.shape[1] // BLOCK_SIDE - 1 - y)
+    """And for each that a splat may draw in, tested two rows at a time."""
+    row = floor(lane_numbers() * (1 / TILE_BLOCKS))
+    du = (lane_numbers() - row * TILE_BLOCKS + x) * BLOCK_SIDE + BLOCK_RADIUS - splat[U]
+    dv, (uu, uv, vv) = (row + y) * BLOCK_SIDE + BLOCK_RADIUS - splat[V], vector_at(splat, CONIC_UU)
+    room, tilt = where(absolute(du) <= splat[RADIUS_U], splat[REACH2] - uu * du * du, -math.inf), 2.0 * uv * du
+    blocks = 0
+    for shift in range(0, BLOCKS, WIDTH):
+        blocks |= lane_bits((dv * (tilt + vv * dv) <= room) & (absolute(dv) <= splat[RADIUS_V])) << shift
+        dv += WIDTH // TILE_BLOCKS * BLOCK_SIDE
+    return blocks
 
 
 @helper
@@ -109,7 +118,7 @@ def _cover(state: Array, at: int, centre: Vector, exponent: Vector) -> tuple[Lan
     """Takes one splat's light from a block. Returns the offsets du and dv, its alpha, and its weight."""
     u, v, opacity = centre
     du, dv, light = load(state, at + PIXEL_U) - u, load(state, at + PIXEL_V) - v, load(state, at + LIGHT)
-    alpha = minimum(opacity * exp2(du * (exponent[0] * du + exponent[1] * dv) + exponent[2] * dv * dv), MAX_ALPHA)
+    alpha = minimum(scaled_exp2(opacity, du * (exponent[0] * du + exponent[1] * dv) + exponent[2] * dv * dv), MAX_ALPHA)
     weight = where(alpha >= MIN_ALPHA, alpha * light, 0.0)
     goes_on = light - weight > MIN_TRANSMITTANCE
     store(state, at + LIGHT, where(goes_on, light - weight, 0.0 - absolute(light)))
@@ -124,33 +133,55 @@ def _still_open(state: Array, blocks: int) -> int:
     return blocks
 
 
+@helper
+def _draw(state: Array, splat: Array, blocks: int) -> int:
+    centre, exponent = (spread(splat[U]), spread(splat[V]), spread(splat[OPACITY])), _exponent(splat)
+    (red, green, blue), surface, marked = vector_at(splat, RED), vector_at(splat, INVERSE_DEPTH), 0
+    while blocks:
+        at, bit = lowest_set_bit(blocks) * STATE, blocks & -blocks
+        blocks ^= bit
+        light = load(state, at + LIGHT)
+        du, dv, alpha, weight = _cover(state, at, centre, exponent)
+        marked |= bit * any_lane((alpha >= MIN_ALPHA) & (light > 0.0))
+        inverse_depth = surface[0] + surface[1] * du + surface[2] * dv
+        store(state, at, load(state, at) + weight * red)
+        store(state, at + GREEN_AT, load(state, at + GREEN_AT) + weight * green)
+        store(state, at + BLUE_AT, load(state, at + BLUE_AT) + weight * blue)
+        store(state, at + DEPTH_AT, load(state, at + DEPTH_AT) + weight * inverse_depth)
+    return marked
+
+
 @kernel
-def blend(first: int, end: int, splats: Array, order: Array, tile_start: Array, image: Array) -> None:
+def blend(
+    first: int,
+    end: int,
+    splats: Array,
+    tile_start: Array,
+    keys: Array,
+    order: Array,
+    drawn: Array,
+    entry_splat: Array,
+    image: Array,
+) -> None:
+    """Sorts some tiles into `order`, and draws them. `drawn` gets the blocks where each entry left a mark."""
     align_stack()
     state = aligned_zeros(BLOCKS * STATE)
     _, height, width = image.shape
     for tile in range(first, end):
-        x, y = _tile_origin(tile, image)
+        (x, y), start, stop = _tile_origin(tile, image), tile_start[tile], tile_start[tile + 1]
+        sort_entries(keys[start:stop], entry_splat, order[start:stop])
+        for place in range(start, min(start + TEST_AHEAD, stop)):
+            drawn[place] = _blocks_of_splat(splats[order[place]], x, y)
         state[:] = 0
         _start_tile(state, x, y)
         open_blocks = inside = _blocks_of_image(image, x, y)
-        for place in range(tile_start[tile], tile_start[tile + 1]):
-            prefetch(splats, order[min(place + PREFETCH_AHEAD, len(order) - 1)] * WIDTH)
-            if (place - tile_start[tile]) % BLOCKS == BLOCKS - 1:
+        for place in range(start, stop):
+            prefetch(splats, order[min(place + PREFETCH_AHEAD, stop - 1)] * WIDTH)
+            if place + TEST_AHEAD < stop:  # so that the loop over its blocks has its length in good time
+                drawn[place + TEST_AHEAD] = _blocks_of_splat(splats[order[place + TEST_AHEAD]], x, y)
+            if (place - start) % BLOCKS == BLOCKS - 1:
                 open_blocks = _still_open(state, open_blocks)
-            splat = splats[order[place]]
-            centre, exponent = (spread(splat[U]), spread(splat[V]), spread(splat[OPACITY])), _exponent(splat)
-            (red, green, blue), surface = vector_at(splat, RED), vector_at(splat, INVERSE_DEPTH)
-            blocks = _blocks_of_splat(splat, x, y) & open_blocks
-            while blocks:
-                at = lowest_set_bit(blocks) * STATE
-                blocks &= blocks - 1
-                du, dv, _, weight = _cover(state, at, centre, exponent)
-                inverse_depth = surface[0] + surface[1] * du + surface[2] * dv
-                store(state, at, load(state, at) + weight * red)
-                store(state, at + GREEN_AT, load(state, at + GREEN_AT) + weight * green)
-                store(state, at + BLUE_AT, load(state, at + BLUE_AT) + weight * blue)
-                store(state, at + DEPTH_AT, load(state, at + DEPTH_AT) + weight * inverse_depth)
+            drawn[place] = _draw(state, splats[order[place]], drawn[place] & open_blocks)
         for block in range(BLOCKS):
             if inside >> block & 1:
                 (u, v), at = _corner(block, x, y), block * STATE
@@ -215,9 +246,10 @@ def blend_backward(
     first: int,
     end: int,
     splats: Array,
-    order: Array,
     tile_start: Array,
     keys: Array,
+    order: Array,
+    drawn: Array,
     image: Array,
     d_image: Array,
     entry_gradients: Array,
@@ -229,12 +261,9 @@ def blend_backward(
         x, y = _tile_origin(tile, image)
         _start_tile(state, x, y)
         _start_gradients(state, x, y, image, d_image)
-        open_blocks = _blocks_of_image(image, x, y)
         for place in range(tile_start[tile], tile_start[tile + 1]):
-            prefetch(splats, order[min(place + PREFETCH_AHEAD, len(order) - 1)] * WIDTH)
-            if (place - tile_start[tile]) % BLOCKS == BLOCKS - 1:
-                open_blocks = _still_open(state, open_blocks)
-            splat = splats[order[place]]
-            blocks = _blocks_of_splat(splat, x, y) & open_blocks
-            gradient = _splat_gradient(state, splat, blocks) if blocks else spread(0.0)
+            ahead = min(place + PREFETCH_AHEAD, len(order) - 1)
+            prefetch(splats, order[ahead] * WIDTH)
+            prefetch(entry_gradients, (keys[ahead] & ENTRY_MASK) * WIDTH)
+            gradient = _splat_gradient(state, splats[order[place]], drawn[place]) if drawn[place] else spread(0.0)
             store(entry_gradients, (keys[place] & ENTRY_MASK) * WIDTH, gradient)

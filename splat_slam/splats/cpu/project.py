@@ -14,7 +14,6 @@ from numba import carray
 from splat_slam.arrays import Array
 from splat_slam.kernels.compiler import helper, kernel
 from splat_slam.kernels.lanes import (
-    BLOCK_SIDE,
     WIDTH,
     Lanes,
     absolute,
@@ -54,7 +53,7 @@ from splat_slam.kernels.maths import (
     write_row,
 )
 from splat_slam.splats.conventions import JACOBIAN_MARGIN, MIN_ALPHA, NEAR_M
-from splat_slam.splats.cpu.layout import BLUE, GREEN, OPACITY, RED
+from splat_slam.splats.cpu.layout import BLOCK_RADIUS, BLUE, FOOTPRINT_ROWS, GREEN, OPACITY, RED, TILE_SIDE
 from splat_slam.splats.table import COLOR_ROW, MEAN_ROW, OPACITY_ROW, QUAT_ROW, ROWS, SCALE_ROW
 
 ADDRESS, COLUMNS, BEGIN, END, FIRST_SPLAT = range(5)
@@ -69,8 +68,8 @@ class Projected(NamedTuple):
     """[P, 4, 4]: T_camera_table."""
     lens: Array
     """fx, fy, cx, cy, width, height, the filter's variance, and 1 if the tables are activated."""
-    depths: Array
-    """Of each splat, with each part padded to whole lanes. 0 marks a Gaussian out of view."""
+    footprints: Array
+    """[FOOTPRINT_ROWS, N], with each part padded to whole lanes."""
 
 
 class Projection(NamedTuple):
@@ -148,11 +147,11 @@ def _project(table: Array, at: int, T: Array, lens: Array) -> Projection:
 
 
 @helper
-def _block_range(centre: Lanes, radius: Lanes, side: float) -> tuple[Lanes, Lanes, Lanes]:
-    """The first and last block with a pixel inside the radius, and whether there is any."""
+def _tile_range(centre: Lanes, radius: Lanes, side: float) -> tuple[Lanes, Lanes, Lanes]:
+    """The first tile with a pixel inside the radius, the number of those, and whether there is any."""
     first, last = maximum(0.0 - floor(radius - centre), 0.0), minimum(floor(centre + radius), side - 1)
-    is_finite = absolute(centre) + radius < math.inf
-    return floor(first * (1 / BLOCK_SIDE)), floor(last * (1 / BLOCK_SIDE)), (first <= last) & is_finite
+    is_finite, tile = absolute(centre) + radius < math.inf, floor(first * (1 / TILE_SIDE))
+    return tile, floor(last * (1 / TILE_SIDE)) - tile + 1.0, (first <= last) & is_finite
 
 
 @kernel
@@ -175,31 +174,39 @@ def _may_be_seen(table: Array, at: int, T: Array, lens: Array) -> bool:
 
 
 @kernel
-def project(first: int, end: int, parts: Array, poses: Array, lens: Array, depths: Array, splats: Array) -> None:
-    """Fills splats [N, 16] and depths [N] for some parts."""
+def project(first: int, end: int, parts: Array, poses: Array, lens: Array, footprints: Array, splats: Array) -> None:
+    """Fills splats [N, 16] and their footprints, for some parts."""
     align_stack()
+    count = footprints.shape[1]
     for number in range(first, end):
         part, T = parts[number], poses[number]
         table = table_of(part, ROWS)
         for at in range(part[BEGIN], part[END], WIDTH):
             place = part[FIRST_SPLAT] + at - part[BEGIN]
             if not _may_be_seen(table, at, T, lens):
-                store(depths, place, 0.0)
+                store(footprints, place, 0.0)
                 continue
             p = _project(table, at, T, lens)
             u, v = p.centre[0] * p.inverse_z * lens[0] + lens[2], p.centre[1] * p.inverse_z * lens[1] + lens[3]
-            reach2 = (2 * LN_2) * log2_upper_bound(p.opacity * (1 / MIN_ALPHA))  # in variances, where alpha gives out
-            left, right, in_columns = _block_range(u, sqrt(reach2 * p.variance_u), lens[4])
-            top, bottom, in_rows = _block_range(v, sqrt(reach2 * p.variance_v), lens[5])
+            reach = sqrt((2 * LN_2) * log2_upper_bound(p.opacity * (1 / MIN_ALPHA)))  # in sigmas, where alpha gives out
+            radius_u, radius_v = reach * sqrt(p.variance_u), reach * sqrt(p.variance_v)
+            (left, columns, in_columns), (top, rows, in_rows) = (
+                _tile_range(u, radius_u, lens[4]),
+                _tile_range(v, radius_v, lens[5]),
+            )
             visible = in_columns & in_rows & (p.centre[2] >= NEAR_M) & (p.opacity >= MIN_ALPHA) & (p.conic[0] > 0.0)
             visible &= lane_numbers() < part[END] - at
-            store(depths, place, where(visible, p.centre[2], 0.0))
+            footprint = p.centre[2], left, top, columns, rows
+            for row in range(FOOTPRINT_ROWS):
+                store(footprints, row * count + place, where(visible, footprint[row], 0.0))
             if any_lane(visible):
                 per_metre, color = 0.0 - p.inverse_z * p.inverse_z, read_vector(table, COLOR_ROW, at)
                 surface = p.inverse_z, per_metre * p.depth_gain[0], per_metre * p.depth_gain[1]
-                rows = transpose((u, v, *p.conic, p.opacity, *surface, *color, left, right, top, bottom))
+                reach += BLOCK_RADIUS * sqrt(p.conic[0] + 2.0 * absolute(p.conic[1]) + p.conic[2])
+                limits = radius_u + BLOCK_RADIUS, radius_v + BLOCK_RADIUS, reach * reach, spread(0.0)
+                fields = transpose((u, v, *p.conic, p.opacity, *surface, *color, *limits))
                 for row in range(WIDTH):
-                    store(splats, (place + row) * WIDTH, rows[row])
+                    store(splats, (place + row) * WIDTH, fields[row])
 
 
 @helper
@@ -278,7 +285,7 @@ def project_backward(
     parts: Array,
     poses: Array,
     lens: Array,
-    depths: Array,
+    footprints: Array,
     first_entry: Array,
     entry_gradients: Array,
     gradients: Array,
@@ -291,7 +298,7 @@ def project_backward(
         part, d_pose = parts[number], spread(0.0)
         table = table_of(part, ROWS)
         for at in range(part[BEGIN], part[END], WIDTH):
-            visible = load(depths, at) > 0.0
+            visible = load(footprints, at) > 0.0
             if not any_lane(visible):
                 for row in range(ROWS):
                     write_row(gradients, row, at, spread(0.0))

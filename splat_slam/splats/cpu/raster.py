@@ -8,9 +8,9 @@ from splat_slam.kernels.lanes import BLOCK_SIDE, WIDTH
 from splat_slam.kernels.memory import aligned_empty, round_up
 from splat_slam.kernels.workers import Workers
 from splat_slam.splats.cpu.blend import blend, blend_backward
-from splat_slam.splats.cpu.layout import PLANES, TILE_SIDE
+from splat_slam.splats.cpu.layout import FOOTPRINT_ROWS, PLANES, TILE_SIDE
 from splat_slam.splats.cpu.project import Projected, project, project_backward
-from splat_slam.splats.cpu.tiles import list_entries, sort_entries
+from splat_slam.splats.cpu.tiles import list_entries
 from splat_slam.splats.table import ROWS, Scene
 
 TILE_PARTS = 8
@@ -39,24 +39,22 @@ class Raster:
             np.array(parts, np.int64).reshape(-1, 5),
             np.ascontiguousarray(scene.T_camera_table[owners], np.float32),
             np.array([*camera.intrinsics, camera.width, camera.height, filter_px2, is_activated], np.float32),
-            aligned_empty(count),
+            aligned_empty(FOOTPRINT_ROWS, count),
         )
         workers.run(project, len(parts), PARTS_PER_CALL, *self.projected, self.splats)
 
         columns, rows = -(-camera.width // TILE_SIDE), -(-camera.height // TILE_SIDE)
         self._tile_parts = columns * rows, -(-columns * rows // TILE_PARTS)
-        self._keys, tile_start, entry_splat, self._first_entry = list_entries(
-            self.splats, self.projected.depths, columns, rows
+        self._keys, tile_start, entry_splat, self._first_entry = list_entries(self.projected.footprints, columns, rows)
+        self._lists = (
+            self.splats,
+            tile_start,
+            self._keys,
+            np.empty(len(self._keys), np.uint32),
+            np.empty_like(self._keys),
         )
-        order = np.empty_like(entry_splat)
-        self._lists = self.splats, order, tile_start
         self._padded = aligned_empty(PLANES, round_up(camera.height, BLOCK_SIDE), round_up(camera.width, BLOCK_SIDE))
-
-        def draw_tiles(first: int, end: int) -> None:
-            sort_entries(first, end, self._keys, tile_start, entry_splat, order)
-            blend(first, end, *self._lists, self._padded)
-
-        workers.run(draw_tiles, *self._tile_parts)
+        workers.run(blend, *self._tile_parts, *self._lists, entry_splat, self._padded)
 
     @property
     def image(self) -> Array:
@@ -69,7 +67,7 @@ class Raster:
             d_image = np.pad(d_image, [(0, padded - side) for padded, side in zip(self._padded.shape, d_image.shape)])
         d_entries = aligned_empty(len(self._keys), WIDTH)
         images = self._padded, np.ascontiguousarray(d_image, np.float32)
-        self._workers.run(blend_backward, *self._tile_parts, *self._lists, self._keys, *images, d_entries)
+        self._workers.run(blend_backward, *self._tile_parts, *self._lists, *images, d_entries)
         return self._first_entry, d_entries
 
     def backward(self, d_image: Array) -> tuple[Array, Array]:
