@@ -30,7 +30,7 @@ lint: $(ROS)
 	$(RUN) lint-imports
 
 test: setup lint
-	$(RUN) pytest
+	$(RUN) pytest -p xdist -n 3
 
 # Apart from `test`, because it compiles the package twice.
 test-colcon: $(ROS)

@@ -1,6 +1,6 @@
 """Plays a recording into the real nodes at its recorded rate, and measures what a robot would get.
 
-    bench/live.py [RECORDING] [--composed] [--flood] [--set KEY=VALUE]...
+    bench/live.py [RECORDING] [--composed] [--flood] [--cpu-share SHARE] [--set KEY=VALUE]...
 
 With no recording it uses the generated room. Frames are decoded first and published from this process, which shares
 the cores. Latency runs from publishing a pair's last image to receiving its pose.
@@ -16,7 +16,6 @@ import numpy as np
 from common import show
 from geometry_msgs.msg import Pose
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import CameraInfo
 from splat_slam.srv import Relocalize, Render, SaveMap
 
 from splat_slam.cli.settings import gather_settings
@@ -25,7 +24,7 @@ from splat_slam.datasets.recording import Recording
 from splat_slam.evaluation.scores import compare_trajectories, score_view
 from splat_slam.geometry.trajectory import NS_PER_S, Trajectory
 from splat_slam.io.map_file import load_map
-from splat_slam.map.renderer import View
+from splat_slam.map.view import View
 from splat_slam.process import claim_process
 from splat_slam.ros.camera_output import CameraOutput
 from splat_slam.ros.messages import camera_message, header, image_message, pose_message, to_ns, to_pose
@@ -50,6 +49,7 @@ def play(rig: Rig, recording: Recording, frames: list[Frame]) -> dict[int, np.nd
         time.sleep(max(0, started + (frame.stamp_ns - frames[0].stamp_ns) / NS_PER_S - time.monotonic()))
         sent[frame.stamp_ns] = camera.publish(frame)
     time.sleep(0.5)
+    show("optimisation steps so far", int(rig.health("mapping")["steps"]))
 
     latencies_ms = [1000 * (at - sent[stamp_ns]) for stamp_ns, (at, _) in received.items()]
     poses = {stamp_ns: to_pose(message.pose.pose) for stamp_ns, (_, message) in received.items()}
@@ -76,15 +76,6 @@ def render(rig: Rig, poses: dict[int, np.ndarray], frames: list[Frame]) -> None:
     show("Gaussians", int(rig.health("mapping")["gaussians"]))
     show("PSNR of those views (not held out), dB", np.mean(scores))
     show("render, input camera, median, ms", np.median(times_ms))
-    for count, width, height in (1, 160, 120), (1, 1920, 1080), (32, 160, 120), (32, 640, 480):
-        k = [0.8 * width, 0, width / 2, 0, 0.8 * width, height / 2, 0, 0, 1]
-        camera, times_ms = CameraInfo(width=width, height=height, k=np.array(k)), []
-        for first in range(5):
-            batch = [pose_message(pose) for pose in list(poses.values())[first :: len(poses) // count][:count]]
-            started = time.perf_counter()
-            assert rig.call(Render, "render", poses=batch, camera=camera).success
-            times_ms.append(1000 * (time.perf_counter() - started))
-        show(f"render, {count} of {width}x{height}, median, ms", np.median(times_ms))
 
 
 def relocalize(rig: Rig, recording: Recording, frames: list[Frame]) -> None:
@@ -137,12 +128,13 @@ def main() -> None:
     parser.add_argument("--composed", action="store_true", help="run slam_node in place of the three")
     parser.add_argument("--flood", action="store_true", help="ask for 100 views a second meanwhile")
     parser.add_argument("--set", action="append", help="a setting of the generated scene")
+    parser.add_argument("--cpu-share", type=float, help="of the mapper")
     arguments = parser.parse_args()
     keep_to_this_computer()
     recording, frames = load(arguments.recording, arguments.set)
     with tempfile.TemporaryDirectory() as scratch, Rig(Path(scratch)) as rig:
         for name in ("slam",) if arguments.composed else NODES:
-            rig.start(f"{name}_node")
+            rig.start(f"{name}_node", {"cpu_share": arguments.cpu_share} if arguments.cpu_share else {})
         if arguments.flood:
             flood(rig)
         poses = play(rig, recording, frames)

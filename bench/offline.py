@@ -1,9 +1,9 @@
-"""Times the command line on recordings, and a peer system beside it. Run it on a quiet machine.
+"""Times whole runs, from the command line and from Python, with peer systems beside them. Run it on a quiet machine.
 
-    bench/offline.py [RECORDING...] [--peer COMMAND]
+    bench/offline.py RECORDING... [--peer COMMAND]... [--limit one-core|avx2] [--brief]
 
-With no recording it uses the generated room. The peer's command gets a recording and a scratch folder as its last two
-arguments, and prints a JSON object with `fps` and `ate_cm` as its last line. Every figure is a median.
+A peer's command gets a recording and a scratch folder as its last two arguments, and prints a JSON object with `peer`,
+`fps` and `ate_cm` as its last line. Every figure is the median of the rounds, and so is every ratio.
 """
 
 import argparse
@@ -12,66 +12,79 @@ import os
 import shlex
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from common import COMMAND
+from common import COMMAND, run, show
 
 QUALITY = "frames", "lost_frames", "ate_cm", "psnr_db", "psnr_raw_db", "depth_within_2pc", "gaussians"
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma", "OPENCV_CPU_DISABLE": "AVX512-SKX"}
 
 
-def run(recording: Path, out: Path, *options: str) -> dict[str, float]:
-    command = [*COMMAND, "run", str(recording), "--out", str(out), "--overwrite", "--holdout", *options]
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env={**os.environ, "PYTHONUNBUFFERED": "1"}) as process:
-        process.stdout.readline()  # printed just before the first frame
-        start_up_s = time.perf_counter() - started
-        process.communicate()
-    if process.returncode:
-        sys.exit(process.returncode)
-    times = {"start_up_s": start_up_s, "command_s": time.perf_counter() - started}
-    return json.loads((out / "metrics.json").read_text()) | times
+def from_python(path: Path) -> float:
+    """Frames a second, as docs/command-line.md shows it."""
+    from splat_slam.config.settings import Settings
+    from splat_slam.datasets.open import open_recording, read_frames
+    from splat_slam.process import claim_process
+    from splat_slam.slam import Slam, warm_up
+
+    claim_process()
+    warm_up(Settings(), "cpu")
+    recording = open_recording(path, Settings())
+    with Slam(recording.camera, Settings()) as slam:
+        started = time.perf_counter()
+        for frame in read_frames(recording):
+            slam.process(frame)
+        slam.finish()
+        return len(slam.results) / (time.perf_counter() - started)
 
 
-def measure(recording: Path, out: Path, peer: str | None) -> dict[str, float]:
-    preloaded, streamed = run(recording, out, "--preload"), run(recording, out)
-    figures = {name: preloaded[name] for name in (*QUALITY, "fps") if name in preloaded}
-    figures |= {f"{name} (no preload)": streamed[name] for name in ("fps", "peak_memory_mb", "start_up_s", "command_s")}
-
-    started = time.perf_counter()
-    files = out / "map.splatmap", "--poses", out / "trajectory.txt", "--out", out / "drawn"
-    subprocess.run([*COMMAND, "render", *files, "--overwrite"], check=True, stdout=subprocess.DEVNULL)
-    figures["render_ms a view, to files"] = 1000 * (time.perf_counter() - started) / preloaded["frames"]
-
-    if peer:
+def race(recording: Path, out: Path, peers: list[str]) -> dict[str, float]:
+    ours = run(out, recording, "--holdout", "--preload")
+    figures = {name: ours[name] for name in (*QUALITY, "fps") if name in ours}
+    for peer in peers:
         printed = subprocess.check_output([*shlex.split(peer), recording, out / "peer"], stderr=subprocess.DEVNULL)
         theirs = json.loads(printed.splitlines()[-1])
-        figures |= {
-            "peer ate_cm": theirs["ate_cm"],
-            "peer fps": theirs["fps"],
-            "fps / peer's": figures["fps"] / theirs["fps"],
-        }
+        figures |= {f"{theirs['peer']} {name}": theirs[name] for name in (*QUALITY, "fps") if name in theirs}
+        figures[f"fps over {theirs['peer']}'s"] = ours["fps"] / theirs["fps"]
     return figures
+
+
+def other_interfaces(recording: Path, out: Path) -> None:
+    started = time.perf_counter()
+    streamed = run(out, recording, "--holdout")
+    show("the whole command, s", time.perf_counter() - started)
+    for name in "fps", "peak_memory_mb":
+        show(f"{name}, decoding too", streamed[name])
+    show("fps from Python, decoding too", from_python(recording))
+    poses = (out / "trajectory.txt").read_text().splitlines()[:200]
+    (out / "poses.txt").write_text("\n".join(poses))
+    started = time.perf_counter()
+    files = out / "map.splatmap", "--poses", out / "poses.txt", "--out", out / "drawn"
+    subprocess.run([*COMMAND, "render", *files, "--overwrite"], check=True, stdout=subprocess.DEVNULL)
+    show("render, ms a view as two PNG files, with the start-up", 1000 * (time.perf_counter() - started) / len(poses))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("recordings", nargs="*", type=Path)
-    parser.add_argument("--peer")
+    parser.add_argument("recordings", nargs="+", type=Path)
+    parser.add_argument("--peer", action="append", default=[])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--limit", choices=("one-core", "avx2"), help="the first binds the peers too")
+    parser.add_argument("--brief", action="store_true", help="only the command line, with --preload")
     arguments = parser.parse_args()
-    subprocess.run([*COMMAND, "doctor"], check=True)
+    if arguments.limit == "one-core":
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:1])
+    os.environ.update(AVX2 if arguments.limit == "avx2" else {})
     with tempfile.TemporaryDirectory() as scratch:
-        if not arguments.recordings:
-            arguments.recordings = [Path(scratch, "room")]
-            subprocess.run([*COMMAND, "generate", "--out", arguments.recordings[0]], check=True)
         for recording in arguments.recordings:
-            rounds = [measure(recording, Path(scratch, "out"), arguments.peer) for _ in range(arguments.repeats)]
-            print(f"\n{recording.name}")
+            print(recording.name, arguments.limit or "", flush=True)
+            rounds = [race(recording, Path(scratch), arguments.peer) for _ in range(arguments.repeats)]
             for name in rounds[0]:
-                print(f"  {name:30}{statistics.median(each[name] for each in rounds):10.3f}")
+                show(name, statistics.median(each[name] for each in rounds))
+            if not arguments.brief:
+                other_interfaces(recording, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -43,8 +43,10 @@
     </propertiesPolicy>
   </data_writer>
 
-  <!-- Small pieces cost 1 to 3 ms for each MB in shared memory. Raw camera images stay on one host, so they keep
-       Fast DDS's defaults: a profile with a topic's name replaces the one above. Add your camera's topics. -->
+  <!-- Small pieces cost 1 to 3 ms for each MB in shared memory. Raw images stay on one host, so they keep Fast DDS's
+       defaults: a profile with a topic's name replaces the one above. Add your camera's topics, and your namespace. -->
+  <data_writer profile_name="rr/splat_slam/renderReply"/>
+  <data_writer profile_name="rr/renderReply"/>
   <data_writer profile_name="/splat_slam/color/image"/>
   <data_writer profile_name="/splat_slam/depth/image"/>
   <data_writer profile_name="/camera/camera/color/image_raw"/>

@@ -7,11 +7,15 @@ import resource
 import signal
 import sys
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import cv2
 import threadpoolctl
 
 MAX_DEFAULT_THREADS = 8
+MAX_CREDIT_S, MAX_DEBT_S = 0.2, 5.0
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
@@ -30,8 +34,11 @@ def claim_process() -> None:
 
 
 def thread_count(wanted: int | None) -> int:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return wanted or min(cores, MAX_DEFAULT_THREADS)
+    return wanted or min(core_count(), MAX_DEFAULT_THREADS)
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def peak_memory_mb() -> float:
@@ -57,3 +64,21 @@ def give_way(niceness: int) -> None:
     if sys.platform == "linux":
         thread = threading.get_native_id()
         os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + niceness)
+
+
+class Allowance:
+    """Holds some work to a share of all the cores, over time."""
+
+    def __init__(self, share: float) -> None:
+        self._cores, self._free_at = share * core_count(), 0.0
+
+    def wait_s(self) -> float:
+        return max(0.0, self._free_at - time.monotonic())
+
+    @contextmanager
+    def spending(self, threads: int) -> Iterator[None]:
+        """Each of the threads counts as busy while the calling one is."""
+        started, used_s = time.monotonic(), time.thread_time()
+        yield
+        cost_s = threads * (time.thread_time() - used_s) / self._cores
+        self._free_at = min(max(self._free_at, started - MAX_CREDIT_S) + cost_s, time.monotonic() + MAX_DEBT_S)

@@ -19,8 +19,10 @@ from splat_slam.map.budget import hold_to_budget
 from splat_slam.map.keyframe import MAIN, AnchoredPose, Keyframe
 from splat_slam.map.saved import SavedMap
 from splat_slam.map.update import MapUpdate
+from splat_slam.mapping.effort import Effort
 from splat_slam.process import thread_count
 from splat_slam.sensor.frame import Frame
+from splat_slam.sensor.level import level_start
 from splat_slam.sensor.rectify import rectifier_for
 from splat_slam.sensor.sample import SAMPLE_CAMERA, sample_frames
 from splat_slam.tracking.result import TrackingResult
@@ -38,16 +40,22 @@ class Slam:
         device: str = "cpu",
         saved: SavedMap | None = None,
         localize: bool = False,
+        level: bool = False,
     ) -> None:
-        """It goes on from a `saved` map, or with `localize` only finds the camera in it."""
+        """It goes on from a `saved` map, or with `localize` only finds the camera in it.
+
+        A new map is in the first camera's frame, or with `level` in one at the same place with z up.
+        """
         hold_to_budget(settings)
-        self._camera, self._schedule, self._saved, self.is_localizing = camera, settings.mapping, saved, localize
-        self._threads = thread_count(settings.threads)
+        self._camera, self._saved, self.is_localizing = camera, saved, localize
+        self._effort, self._frames_per_update = Effort.of(settings, device), settings.mapping.frames_per_update
+        self._threads, self._is_level = thread_count(settings.threads), level
         self._workers, self._mapping_thread = Workers(self._threads), ThreadPoolExecutor(1, "mapper")
         position = (saved.snapshot.epoch, saved.snapshot.sequence) if saved else (0, 0)
         self.backend = Backend(settings, device, self._workers, saved, *position)
         self.tracker = Tracker(camera, settings, device, localize)
-        rectifier_for(camera, settings.mapping.pixels, settings.sensor)  # now, and not during the first frames
+        for pixels in self._effort.seed_pixels, self._effort.step_pixels:
+            rectifier_for(camera, pixels, settings.sensor)  # now, and not during the first frames
         if saved:
             self.tracker.apply(saved.snapshot)
         self.results: list[TrackingResult] = []
@@ -60,6 +68,8 @@ class Slam:
     def process(self, frame: Frame, held_out: bool = False) -> TrackingResult:
         """A frame that is held out is tracked, and never reaches the map."""
         started = time.perf_counter()
+        if self._is_level and not self.tracker.has_map:
+            self.tracker.T_world_start = level_start(self.tracker.rectifier.rectify(frame))
         result = self.tracker.track(frame, may_be_keyframe=not held_out)
         if result.query and (pose := self._mapping_thread.submit(self.backend.relocalize, result.query).result()):
             self._take_update()
@@ -71,8 +81,9 @@ class Slam:
             self.held_out_stamps_ns.append(frame.stamp_ns)
         if result.keyframe:
             self._batch.append(result.keyframe)
-        if len(self.results) % self._schedule.frames_per_update == 0 and not self.is_localizing:
-            self._exchange(self._schedule.steps_per_update, is_last=False)
+        if (count := len(self.results)) % self._frames_per_update == 0 and not self.is_localizing:
+            rate = self._effort.steps_per_frame
+            self._exchange(int(rate * count) - int(rate * (count - self._frames_per_update)), is_last=False)
         return result
 
     def poses(self) -> dict[int, AnchoredPose]:
@@ -82,7 +93,7 @@ class Slam:
     def finish(self, polish: bool = True) -> SavedMap:
         if self._saved and self.is_localizing:
             return self._saved
-        self._exchange(self._schedule.final_steps if polish else 0, is_last=True)
+        self._exchange(self._effort.final_steps if polish else 0, is_last=True)
         self._take_update()
         poses = (self._saved.poses if self._saved else {}) | self.poses()
         return self.backend.saved(self._camera, self.tracker.map.snapshot(), poses, self.held_out_stamps_ns)

@@ -67,7 +67,7 @@ def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None
         warm_up(settings, device.name)
     stop = catch_stop_signals()
     console.print(f"{recording.name}: {count} frames, {depth_note}, on {device.description}")
-    with Slam(recording.camera, settings, device.name, given, options.localize) as slam:
+    with Slam(recording.camera, settings, device.name, given, options.localize, level=True) as slam:
         started = time.perf_counter()
         fault = _feed(slam, with_progress(frames, count, "Mapping"), mask, options.holdout, stop)
         saved = slam.finish(polish=not stop.is_set())

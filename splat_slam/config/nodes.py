@@ -56,6 +56,9 @@ class NodeSettings(Settings):
     autosave_s: float = Field(
         default=30.0, ge=0, description="Time between saves of a changed map. 0: never, not even on exit."
     )
+    cpu_share: float = Field(
+        default=0.5, ge=0.01, le=1, description="The mapper improves the picture while it uses less of all the cores."
+    )
     update_mb_per_s: float = Field(default=8.0, gt=0, description="The most that map updates may send.")
     cloud_voxel_m: float = Field(
         default=0.02, ge=0.001, description="The point cloud has at most one point in such a cube."

@@ -66,19 +66,24 @@ class TrackingSettings(Section):
 
 
 class MappingSettings(Section):
-    pixels: int = Field(
-        default=34_000, ge=2_000, le=4_000_000, description="About how many pixels an optimisation step draws."
+    pixels: int | None = Field(
+        default=None,
+        ge=2_000,
+        le=4_000_000,
+        description="About how many pixels a step draws. Unset: by `quality` on the CPU, and all on a GPU.",
     )
     frames_per_update: int = Field(
-        default=6, ge=1, le=100, description="Frames between the map updates that the tracker gets."
+        default=6, ge=1, le=100, description="Frames between the map updates that the tracker gets, offline."
     )
-    steps_per_update: int = Field(
-        default=3, ge=0, le=10_000, description="Optimisation steps in each; more is sharper and slower."
+    final_steps: int | None = Field(
+        default=None, ge=0, le=1_000_000, description="Steps after the last frame. Unset: by `quality`."
     )
-    final_steps: int = Field(default=48, ge=0, le=1_000_000, description="Optimisation steps after the last frame.")
 
 
 class Settings(Section):
+    quality: float = Field(
+        default=1.0, ge=0.05, le=100, description="Scales the work put into the picture: more is sharper and slower."
+    )
     threads: int | None = Field(
         default=None, ge=1, le=256, description="Threads for the CPU kernels. Unset: one a core, up to 8."
     )

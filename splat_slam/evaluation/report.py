@@ -13,7 +13,7 @@ from splat_slam.evaluation.metrics import Metrics
 from splat_slam.evaluation.plots import paint_depth
 from splat_slam.evaluation.scores import ViewScores
 from splat_slam.io.trajectory import format_stamp
-from splat_slam.map.renderer import View
+from splat_slam.map.view import View
 from splat_slam.sensor.codec import encode_jpeg
 from splat_slam.sensor.frame import Frame
 

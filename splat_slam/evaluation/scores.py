@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from splat_slam.arrays import Array
 from splat_slam.geometry.trajectory import NS_PER_S, Trajectory, nearest_stamps
-from splat_slam.map.renderer import View
+from splat_slam.map.view import View
 from splat_slam.sensor.frame import Frame
 
 MAX_TRUTH_GAP_S = 0.02

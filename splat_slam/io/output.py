@@ -7,7 +7,7 @@ from pathlib import Path
 from splat_slam.errors import InputError
 from splat_slam.io.files import write_atomically
 from splat_slam.io.trajectory import format_stamp
-from splat_slam.map.renderer import View
+from splat_slam.map.view import View
 from splat_slam.sensor.codec import encode_png
 from splat_slam.sensor.frame import millimetres
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from splat_slam.arrays import Array, Pose
+from splat_slam.map.frustum import Boxes
 from splat_slam.map.keyframe import MAIN, WORLD
 from splat_slam.map.update import Chunk, MapUpdate
 from splat_slam.splats import table as gaussians
@@ -22,10 +23,12 @@ class Replica:
         self.nearby_anchor_ids: frozenset[int] = frozenset()
         self.color_gain: Array = np.ones(3)
         self._chunks: dict[int, Chunk] = {}
+        self._boxes: Boxes[Chunk] | None = None
         if snapshot:
             self.apply(snapshot)
 
     def apply(self, update: MapUpdate) -> None:
+        self._boxes = None
         if update.is_snapshot:
             self._chunks = {}
             # A mapper that resumes from a file is behind for a while, and poses still hang on its later anchors.
@@ -51,6 +54,11 @@ class Replica:
 
     def chunks(self, fragment: int = MAIN) -> list[Chunk]:
         return [chunk for chunk in self._in_order() if self.fragments.get(chunk.anchor_id, MAIN) == fragment]
+
+    def boxes(self) -> Boxes[Chunk]:
+        """Of the main fragment."""
+        self._boxes = self._boxes or Boxes(self.chunks(), self.anchors)
+        return self._boxes
 
     def tables(self) -> Iterator[Array]:
         """The Gaussians of each chunk whose place is known, in the world and at the mean exposure."""

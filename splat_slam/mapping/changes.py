@@ -8,7 +8,7 @@ from splat_slam.kernels.compiler import kernel
 from splat_slam.kernels.imaging import is_inside, nearest_pixel, pixel_of
 from splat_slam.kernels.lanes import WIDTH, absolute, any_lane, gather, lane_numbers, store_where, where
 from splat_slam.kernels.maths import add, apply, read_row, read_vector, rotation_of, translation_of
-from splat_slam.map.renderer import SURFACE_ALPHA
+from splat_slam.map.view import SURFACE_ALPHA
 from splat_slam.mapping.losses import CONFLICT_TOLERANCES
 from splat_slam.mapping.optimizer import SEEDED_AT
 from splat_slam.sensor.rectify import IdealImage

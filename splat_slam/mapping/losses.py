@@ -25,13 +25,13 @@ from splat_slam.kernels.lanes import (
     where,
 )
 from splat_slam.kernels.maths import Vector, add_scaled, clamp, dot, multiply, scale, vector_at
-from splat_slam.map.renderer import FADE_ALPHA, SURFACE_ALPHA
+from splat_slam.map.view import FADE_ALPHA, SURFACE_ALPHA
 from splat_slam.sensor.rectify import IdealImage
 from splat_slam.sensor.surface import DEPTH_NOISE, DEPTH_SHARE
 from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE, PLANES
 
 SSIM_WEIGHT = 0.6
-DEPTH_WEIGHT = 12.0  # for an error of 1/m
+DEPTH_WEIGHT = 48.0  # for an error of 1/m
 COVERAGE_WEIGHT = 0.3
 # Each L1 term turns quadratic below these, so that a good fit is left alone.
 COLOR_KNEE, INVERSE_DEPTH_KNEE = 0.04, 0.01

@@ -10,12 +10,13 @@ from splat_slam.geometry.camera import Pinhole
 from splat_slam.geometry.pose import invert
 from splat_slam.kernels.workers import SERIAL, Workers
 from splat_slam.map.budget import IMAGE_SHARE, TRAINING_SHARE
-from splat_slam.map.frustum import chunks_in_view
+from splat_slam.map.frustum import Boxes
 from splat_slam.map.graph import AnchorGraph
 from splat_slam.map.keyframe import WORLD, AnchoredPose, Keyframe
 from splat_slam.map.saved import SavedMap
 from splat_slam.map.update import MapUpdate
 from splat_slam.mapping import changes, density
+from splat_slam.mapping.effort import Effort
 from splat_slam.mapping.fitting import Fit, Task, fit_on_cpu
 from splat_slam.mapping.keyframes import TrainingView, TrainingViews
 from splat_slam.mapping.losses import exposure_gain, target_of
@@ -30,8 +31,7 @@ from splat_slam.splats.draw import draw
 from splat_slam.splats.table import Scene
 
 STEPS_PER_DENSITY_ROUND = 8
-# Growth follows what is seen and not the number of steps, so that a fast computer or a still camera adds nothing.
-GROWTH_PER_KEYFRAME, MAX_GROWTH_PER_ROUND, FIRST_GROWTH = 400, 600, 3000
+MAX_GROWTH_PER_ROUND, FIRST_GROWTH = 600, 3000
 NEW_CONFLICTS = 6  # so many blocks more are worth a look for what has changed
 ANCHOR_SPACING = 1.2  # through the graph: so little that drift is small, and so much that chunks are not tiny
 
@@ -44,7 +44,9 @@ class Mapper:
     ) -> None:
         """The first update has the number after `sequence`."""
         self._device, self._workers, self._epoch = device, workers, epoch
-        self._rectifier = lambda camera: rectifier_for(camera, settings.mapping.pixels, settings.sensor)
+        self.effort = Effort.of(settings, device)
+        self._rectifier = lambda camera: rectifier_for(camera, self.effort.seed_pixels, settings.sensor)
+        self._step_rectifier = lambda camera: rectifier_for(camera, self.effort.step_pixels, settings.sensor)
         self._random, self.graph = np.random.default_rng(0), AnchorGraph()
         self._store = ChunkStore(TRAINING_SHARE * 1e6 * settings.memory_mb)
         self.views = TrainingViews(self.graph, self._random, IMAGE_SHARE * 1e6 * settings.memory_mb)
@@ -71,7 +73,7 @@ class Mapper:
     def integrate(self, keyframe: Keyframe) -> None:
         """Places the keyframe's anchor, clears what it outdates, and seeds what the map lacks."""
         self.graph.add(keyframe)
-        self.last_keyframe_id, self._growth_left = keyframe.id, self._growth_left + GROWTH_PER_KEYFRAME
+        self.last_keyframe_id, self._growth_left = keyframe.id, self._growth_left + self.effort.growth_per_keyframe
         view, rectifier, pose = TrainingView(keyframe, np.ones(3)), self._rectifier(keyframe.camera), _at(keyframe)
         image = rectifier.rectify(
             self.views.frame_of(view), keyframe.motion, (rectifier.stride // 2, rectifier.stride // 2)
@@ -138,7 +140,7 @@ class Mapper:
 
     def _scene(self, pose: AnchoredPose, camera: Pinhole) -> tuple[list[LiveChunk], Scene]:
         nearby, anchors = self._on(self.graph.near(pose.anchor_id)), self.graph.anchors
-        chunks, poses = chunks_in_view(nearby, anchors, pose.in_world(anchors), camera)
+        chunks, poses = Boxes(nearby, anchors).in_view(pose.in_world(anchors), camera)
         return chunks, Scene([self._store.table(chunk) for chunk in chunks], poses)
 
     def _fade(self, pose: AnchoredPose, image: IdealImage, gone: Array | None) -> None:
@@ -154,7 +156,7 @@ class Mapper:
         def tasks() -> Iterator[Task]:
             for _ in range(count):
                 view = self.views.choose(favour_recent)
-                rectifier, view.steps = self._rectifier(view.keyframe.camera), view.steps + 1
+                rectifier, view.steps = self._step_rectifier(view.keyframe.camera), view.steps + 1
                 phase = divmod(int(self._random.integers(rectifier.stride**2)), rectifier.stride)
                 image = rectifier.rectify(self.views.frame_of(view), view.keyframe.motion, phase)
                 chunks, scene = self._scene(_at(view.keyframe), image.camera)
@@ -168,7 +170,7 @@ class Mapper:
             if fit.conflicts > limit:
                 view.conflicts = 0 if self._mask_changes(view) else fit.conflicts
             elif fit.is_finite:
-                view.gain, view.loss = fit.gain, fit.loss / self._rectifier(view.keyframe.camera).pinhole.area
+                view.gain, view.loss = fit.gain, fit.loss / self._step_rectifier(view.keyframe.camera).pinhole.area
         return chosen[-1][0].keyframe
 
     def _fit(self, tasks: Iterable[Task]) -> Iterable[Fit]:

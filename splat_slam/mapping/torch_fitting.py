@@ -9,7 +9,7 @@ from torch.nn.functional import avg_pool2d, smooth_l1_loss
 
 from splat_slam.arrays import Array
 from splat_slam.kernels.lanes import BLOCK_SIDE
-from splat_slam.map.renderer import FADE_ALPHA, SURFACE_ALPHA
+from splat_slam.map.view import FADE_ALPHA, SURFACE_ALPHA
 from splat_slam.mapping import losses, optimizer
 from splat_slam.mapping.fitting import Fit, Task
 from splat_slam.mapping.optimizer import PARAMETERS, PULL, SQUARED_GRADIENTS, VISITS

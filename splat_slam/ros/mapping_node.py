@@ -18,7 +18,7 @@ from splat_slam.kernels.workers import Workers
 from splat_slam.map.keyframe import MAIN, WORLD, AnchoredPose, Source
 from splat_slam.map.saved import SavedMap
 from splat_slam.map.update import MapUpdate
-from splat_slam.process import give_way, thread_count
+from splat_slam.process import Allowance, give_way, thread_count
 from splat_slam.ros import qos
 from splat_slam.ros.jobs import Jobs
 from splat_slam.ros.map_display import MapDisplay
@@ -36,9 +36,9 @@ TRACKER_WAIT_S = 2.0
 INSIST_S = 10.0
 SAVING_SHARE = 0.1  # of the time, so a large map is saved less often
 MAX_WAITING_JOBS = 64
-MIN_UPDATE_PERIOD_S = 0.2
-# The mapper uses the time that is left, and then rests, so that a still robot has its processor back.
-STEPS_PER_KEYFRAME, MAX_STEPS_OWED = 40, 120
+MIN_UPDATE_PERIOD_S, IDLE_S = 0.2, 0.05
+MAX_KEYFRAMES_OWED = 4  # after the steps for so many, the mapper rests, and a still robot has its processor back
+CUDA_BATCH = 8  # steps that share one trip of the Gaussians to the device
 RECENT_STEPS = 15  # so many after a keyframe favour the newest ones
 
 
@@ -47,6 +47,7 @@ class MappingNode(SlamNode):
         super().__init__("mapping", stop)
         self._device, self._folder = choose_device(self.settings.device), MapFolder(self.settings.map_folder)
         self._workers = Workers(max(1, thread_count(self.settings.threads) - 1), partial(give_way, NICENESS))
+        self._allowance = Allowance(self.settings.cpu_share)
         self._server, self._jobs = MapServer(self), Jobs(self, MAX_WAITING_JOBS)
         MapDisplay(self, self._server.snapshot)
         self._begin(NO_EPOCH, None)
@@ -72,7 +73,8 @@ class MappingNode(SlamNode):
         next_update = next_autosave = time.monotonic()
         try:
             while not self.stop.is_set():
-                if not self._jobs.run_next(wait_s=0 if self._steps_owed else 0.05) and self._steps_owed:
+                wait_s = min(self._allowance.wait_s(), IDLE_S) if self._steps_owed else IDLE_S
+                if not self._jobs.run_next(wait_s) and not wait_s:
                     self._step()
                 if self._is_unpublished and time.monotonic() >= next_update:
                     sending_s = self._publish() / 1e6 / self.settings.update_mb_per_s
@@ -119,14 +121,16 @@ class MappingNode(SlamNode):
                 T_world_camera = message.map_from_anchor.reshape(4, 4) @ keyframe.pose.T_anchor_camera
                 source = Source.GUESSED if message.is_adrift else keyframe.source
                 keyframe = replace(keyframe, pose=AnchoredPose(WORLD, T_world_camera), source=source)
-            self._backend.integrate(keyframe)
+            with self._allowance.spending(self._workers.threads):
+                self._backend.integrate(keyframe)
             self._poses |= {
                 stamp: pose
                 for stamp, pose in to_frame_poses(message).items()
                 if pose.anchor_id in self._mapper.graph.anchors
             }
             self._server.camera, self._is_unpublished, self._is_unsaved = message.camera, True, True
-            self._steps_owed, self._steps_since_keyframe = min(self._steps_owed + STEPS_PER_KEYFRAME, MAX_STEPS_OWED), 0
+            steps, self._steps_since_keyframe = self._mapper.effort.live_steps_per_keyframe, 0
+            self._steps_owed = min(self._steps_owed + steps, MAX_KEYFRAMES_OWED * steps)
             if not self._folder.find_autosave(self._epoch):
                 self._autosave()  # a restart can resume only what has a file
 
@@ -146,8 +150,10 @@ class MappingNode(SlamNode):
         self._begin(epoch, saved)
 
     def _step(self) -> None:
-        self._mapper.optimize(1, is_final=self._steps_since_keyframe >= RECENT_STEPS)
-        self._steps_owed, self._steps_since_keyframe = self._steps_owed - 1, self._steps_since_keyframe + 1
+        count = min(self._steps_owed, CUDA_BATCH if self._device.name == "cuda" else 1)
+        with self._allowance.spending(self._workers.threads):
+            self._mapper.optimize(count, is_final=self._steps_since_keyframe >= RECENT_STEPS)
+        self._steps_owed, self._steps_since_keyframe = self._steps_owed - count, self._steps_since_keyframe + count
         self._is_unpublished = self._is_unsaved = True
 
     def _publish(self) -> int:

@@ -1,13 +1,13 @@
 """Where the camera is on the robot, and where that puts a new, level map."""
 
 from splat_slam.arrays import Pose
-from splat_slam.geometry.pose import T_BODY_OPTICAL, invert, level_frame
+from splat_slam.geometry.pose import invert
 from splat_slam.io.files import blaming
 from splat_slam.ros.camera_input import Capture
 from splat_slam.ros.node import SlamNode
 from splat_slam.ros.pose_output import Mount
 from splat_slam.ros.transforms import Transforms
-from splat_slam.sensor.level import find_up
+from splat_slam.sensor.level import T_OPTICAL_BODY, level_start
 from splat_slam.sensor.rectify import Rectifier
 
 
@@ -25,7 +25,5 @@ def start_pose(node: SlamNode, capture: Capture, mount: Mount, rectifier: Rectif
     if node.settings.base_frame:
         return mount.T_base_camera
     # Nobody said that this base is level, or even a body, so the floor decides.
-    T_camera_base = invert(mount.T_base_camera)
-    axes = invert(T_BODY_OPTICAL) if mount.base_frame == capture.camera_frame else T_camera_base
-    up = find_up(rectifier.rectify(capture.frame), guess=axes[:3, 2])
-    return invert(level_frame(T_camera_base, up, forward=axes[:3, 0]))
+    T_camera_body = T_OPTICAL_BODY if mount.base_frame == capture.camera_frame else invert(mount.T_base_camera)
+    return level_start(rectifier.rectify(capture.frame), T_camera_body)

@@ -13,7 +13,7 @@ from splat_slam.geometry.camera import Camera
 from splat_slam.geometry.pose import T_BODY_OPTICAL
 from splat_slam.io.files import blaming
 from splat_slam.kernels.workers import Workers
-from splat_slam.map.renderer import Renderer
+from splat_slam.map.renderer import Renderer, warm_up_renderer
 from splat_slam.map.replica import Replica
 from splat_slam.process import give_way, thread_count
 from splat_slam.ros.jobs import Jobs
@@ -24,7 +24,6 @@ from splat_slam.ros.node import SlamNode
 from splat_slam.ros.transforms import Transforms
 from splat_slam.splats.device import choose_device
 from splat_slam.srv import Render
-from splat_slam.tracking.warm_up import warm_up_tracker
 
 NICENESS = 5  # after tracking, and before mapping
 TRANSFORM_WAIT_S, MAX_TRANSFORM_AGE_S = 0.2, 1.5
@@ -44,7 +43,7 @@ class RenderNode(SlamNode):
 
     def work(self) -> None:
         give_way(NICENESS)
-        warm_up_tracker(self._device.name)
+        warm_up_renderer(self._device.name)
         self.get_logger().info(f"Rendering on {self._device.description}")
         while not self.stop.is_set():
             self._take_updates()

@@ -40,14 +40,15 @@ def keep_to_this_computer() -> None:
 class Rig:
     """Use it in a `with` block. Each child's output goes to a file in `folder`, and its maps to `folder`/maps."""
 
-    def __init__(self, folder: Path, namespace: str = "/splat_slam", report_period_s: float = 1.0) -> None:
+    def __init__(self, folder: Path, namespace: str = "/splat_slam", **parameters: object) -> None:
+        """The `parameters` go to every child."""
         prefix = Path(shutil.which("tracking_node") or sys.exit("the nodes are not on PATH")).parents[2]
         apply_profile(prefix / "share" / "splat_slam" / "config" / "fastdds.xml")
         if not rclpy.ok():
             rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.namespace, self.node = folder, namespace, rclpy.create_node("rig", namespace=namespace)
-        self._report_period_s = report_period_s
+        self._parameters = {"map_folder": str(folder / "maps"), **parameters}
         self.children: list[subprocess.Popen[bytes]] = []
         self._health: dict[str, dict[str, str]] = {}
         self._clients: dict[str, Any] = {}
@@ -62,11 +63,7 @@ class Rig:
     ) -> subprocess.Popen[bytes]:
         """`prefix` is a command to run it under."""
         stem = self.folder / f"{len(self.children)}_{executable}"
-        parameters = {
-            "map_folder": str(self.folder / "maps"),
-            "report_period_s": self._report_period_s,
-            **(parameters or {}),
-        }
+        parameters = self._parameters | (parameters or {})
         stem.with_suffix(".yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": parameters}}))
         arguments = ["--ros-args", "-r", f"__ns:={self.namespace}", "--params-file", str(stem.with_suffix(".yaml"))]
         arguments += ["-r", f"__node:={name}"] if name else []

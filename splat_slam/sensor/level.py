@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from splat_slam.arrays import Array
+from splat_slam.arrays import Array, Pose
+from splat_slam.geometry.pose import T_BODY_OPTICAL, invert, level_frame
 from splat_slam.sensor.rectify import IdealImage
 from splat_slam.sensor.surface import Surface
 
@@ -13,6 +14,12 @@ SAME_PLANE = math.cos(math.radians(8))
 MAX_TILT = math.cos(math.radians(70))
 MAX_WALL_TILT = math.sin(math.radians(30))
 MIN_SHARE = 0.04
+T_OPTICAL_BODY = invert(T_BODY_OPTICAL)
+
+
+def level_start(image: IdealImage, T_camera_body: Pose = T_OPTICAL_BODY) -> Pose:
+    """T_map_camera, for a map with its origin at a body that is roughly upright, z up, and x the way that it faces."""
+    return invert(level_frame(T_camera_body, find_up(image, T_camera_body[:3, 2]), forward=T_camera_body[:3, 0]))
 
 
 def find_up(image: IdealImage, guess: Array) -> Array:

@@ -4,7 +4,7 @@ from splat_slam.arrays import Array
 from splat_slam.geometry.camera import Pinhole
 from splat_slam.kernels.workers import Workers
 from splat_slam.splats.cpu.raster import Raster
-from splat_slam.splats.table import ROWS, Scene
+from splat_slam.splats.table import Scene
 
 
 def draw(scene: Scene, camera: Pinhole, filter_px2: float, device: str, workers: Workers) -> Array:
@@ -12,9 +12,7 @@ def draw(scene: Scene, camera: Pinhole, filter_px2: float, device: str, workers:
     if device == "cpu":
         return Raster(scene, camera, filter_px2, workers).image
 
-    import torch
-
     from splat_slam.splats.rasterize import in_camera, rasterize_table, to_numpy
+    from splat_slam.splats.uploads import UPLOADS
 
-    table = torch.cat([torch.empty(ROWS, 0), *(torch.tensor(each[:ROWS]) for each in scene.tables)], dim=1).to(device)
-    return to_numpy(rasterize_table(in_camera(table, scene), camera, filter_px2))
+    return to_numpy(rasterize_table(in_camera(UPLOADS.joined(scene.tables, device), scene), camera, filter_px2))

@@ -15,6 +15,7 @@ from splat_slam.kernels.memory import read_only
 MEAN, QUAT, LOG_SCALE, LOGIT, COLOR = GROUPS = slice(0, 3), slice(3, 7), slice(7, 10), slice(10, 11), slice(11, 14)
 MEAN_ROW, QUAT_ROW, SCALE_ROW, OPACITY_ROW, COLOR_ROW = (group.start for group in GROUPS)
 ROWS = COLOR.stop
+HORIZON_CELL = 8  # pixels
 VISIBLE_SIGMAS = 3.33  # beyond this, even an opaque Gaussian draws nothing
 
 
@@ -25,6 +26,8 @@ class Scene(NamedTuple):
     """C-contiguous. Rows past ROWS are ignored."""
     T_camera_table: Array
     """[len(tables), 4, 4]"""
+    horizon: Array = np.full((1, 1), np.inf, np.float32)
+    """For each cell of the image and its neighbours, a depth beyond which Gaussians are hidden and may be left out."""
 
 
 def empty() -> Array:

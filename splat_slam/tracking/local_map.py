@@ -2,6 +2,7 @@
 
 from splat_slam.arrays import Array, Pose
 from splat_slam.geometry.camera import Pinhole
+from splat_slam.map.frustum import Boxes
 from splat_slam.map.keyframe import MAIN, AnchoredPose, Keyframe, Source
 from splat_slam.map.renderer import Renderer
 from splat_slam.map.replica import Replica
@@ -40,4 +41,4 @@ class LocalMap(Replica):
         chunks = self.chunks(fragment)
         if pose.anchor_id == self.last_keyframe_id and self.nearby_anchor_ids:
             chunks = [chunk for chunk in chunks if chunk.anchor_id in self.nearby_anchor_ids]
-        return self._renderer.planes(pose.in_world(self.anchors), camera, stride, chunks)
+        return self._renderer.planes(pose.in_world(self.anchors), camera, stride, Boxes(chunks, self.anchors))

@@ -7,7 +7,7 @@ import numpy as np
 
 from splat_slam.arrays import Array
 from splat_slam.map.keyframe import AnchoredPose
-from splat_slam.map.renderer import FADE_ALPHA, SURFACE_ALPHA
+from splat_slam.map.view import FADE_ALPHA, SURFACE_ALPHA
 from splat_slam.sensor.motion import Timing
 from splat_slam.sensor.rectify import IdealImage
 from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE

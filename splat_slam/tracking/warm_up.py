@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from splat_slam.config.settings import Settings, TrackingSettings
+from splat_slam.map.renderer import warm_up_renderer
 from splat_slam.sensor.sample import SAMPLE_CAMERA, sample_frames
 from splat_slam.tracking.features import find_corners, locate
 from splat_slam.tracking.tracker import Tracker
@@ -17,3 +18,4 @@ def warm_up_tracker(device: str) -> None:
     tracker.track(replace(frame, depth=depth))
     corners = find_corners(tracker.rectifier.rectify(frame))
     locate(corners, corners)
+    warm_up_renderer(device)

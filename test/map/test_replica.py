@@ -8,7 +8,6 @@ from scenes import true_poses
 
 from splat_slam.geometry.pose import from_twist, invert
 from splat_slam.kernels.workers import SERIAL
-from splat_slam.map.frustum import chunks_in_view
 from splat_slam.map.renderer import Renderer
 from splat_slam.map.replica import MissedUpdateError, Replica
 from splat_slam.splats.draw import draw
@@ -46,7 +45,7 @@ def test_a_view_skips_chunks_and_loses_nothing(mapped_room, turn):
 def test_looking_away_touches_no_chunk_and_shows_nothing(mapped_room):
     recording, _, saved = mapped_room
     replica, away = Replica(saved.snapshot), from_twist(np.array([0, 0, -5, 0, np.pi, 0]))
-    assert chunks_in_view(replica.chunks(), replica.anchors, away, recording.camera.pinhole)[0] == []
+    assert replica.boxes().in_view(away, recording.camera.pinhole)[0] == []
     view = Renderer(replica).view(away, recording.camera)
     assert np.isnan(view.depth_m).all()
     assert not view.color.any()

@@ -7,7 +7,7 @@ from scenes import true_poses
 
 from splat_slam.config.settings import SensorSettings
 from splat_slam.kernels.workers import SERIAL
-from splat_slam.map.frustum import chunks_in_view
+from splat_slam.map.frustum import Boxes
 from splat_slam.mapping import optimizer
 from splat_slam.mapping.fitting import Task, fit_on_cpu
 from splat_slam.mapping.losses import target_of
@@ -27,7 +27,7 @@ def task_of(mapped_room, index=25):
     recording, frames, saved = mapped_room
     image = Rectifier(recording.camera, 20_000, SensorSettings()).rectify(frames[index])
     snapshot = saved.snapshot
-    chunks, poses = chunks_in_view(snapshot.chunks, snapshot.anchors, true_poses(recording)[index], image.camera)
+    chunks, poses = Boxes(snapshot.chunks, snapshot.anchors).in_view(true_poses(recording)[index], image.camera)
     return Task(
         Scene([optimizer.training_table(each.table) for each in chunks], poses),
         image.camera,

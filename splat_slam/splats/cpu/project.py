@@ -13,6 +13,7 @@ from numba import carray
 
 from splat_slam.arrays import Array
 from splat_slam.kernels.compiler import helper, kernel
+from splat_slam.kernels.imaging import nearest_pixel, pixel_of
 from splat_slam.kernels.lanes import (
     WIDTH,
     Lanes,
@@ -21,6 +22,7 @@ from splat_slam.kernels.lanes import (
     any_lane,
     floats_at,
     floor,
+    gather,
     lane_numbers,
     load,
     maximum,
@@ -54,10 +56,10 @@ from splat_slam.kernels.maths import (
 )
 from splat_slam.splats.conventions import JACOBIAN_MARGIN, MIN_ALPHA, NEAR_M
 from splat_slam.splats.cpu.layout import BLOCK_RADIUS, BLUE, FOOTPRINT_ROWS, GREEN, OPACITY, RED, TILE_SIDE
-from splat_slam.splats.table import COLOR_ROW, MEAN_ROW, OPACITY_ROW, QUAT_ROW, ROWS, SCALE_ROW
+from splat_slam.splats.table import COLOR_ROW, HORIZON_CELL, MEAN_ROW, OPACITY_ROW, QUAT_ROW, ROWS, SCALE_ROW
 
 ADDRESS, COLUMNS, BEGIN, END, FIRST_SPLAT = range(5)
-REACH_SIGMAS = 3.4
+REACH_SIGMAS, CORE_SIGMAS = 3.4, 2.0
 LN_2 = math.log(2)
 
 
@@ -160,8 +162,8 @@ def table_of(part: Array, rows: int) -> Array:
 
 
 @helper
-def _may_be_seen(table: Array, at: int, T: Array, lens: Array) -> bool:
-    """A quick test, by a ball around each Gaussian, that spares most of the work on those far out of view."""
+def _may_be_seen(table: Array, at: int, T: Array, lens: Array, horizon: Array) -> Lanes:
+    """A quick test, by a ball around each Gaussian, that spares most of the work on those hidden or out of view."""
     x, y, z = add(apply(rotation_of(T), read_vector(table, MEAN_ROW, at)), translation_of(T))
     a, b, c = read_vector(table, SCALE_ROW, at)
     longest = maximum(maximum(absolute(a), absolute(b)), absolute(c)) if lens[7] else exp(maximum(maximum(a, b), c))
@@ -170,11 +172,17 @@ def _may_be_seen(table: Array, at: int, T: Array, lens: Array) -> bool:
         slope = (max(centre, side - centre) + JACOBIAN_MARGIN * side + 1) / focal
         reach = REACH_SIGMAS * (focal * math.sqrt(1 + slope * slope) * longest + math.sqrt(lens[6]) * z)
         inside &= absolute(offset * focal + (centre - 0.5 * side) * z) < (0.5 * side + 1) * z + reach
-    return any_lane(inside)
+    if horizon.size > 1 and any_lane(inside):
+        u, v = pixel_of((x, y, z), lens)
+        cell = nearest_pixel((u + 0.5) * (1 / HORIZON_CELL) - 0.5, (v + 0.5) * (1 / HORIZON_CELL) - 0.5, horizon)[0]
+        inside &= (z < gather(horizon, cell, 0)) | (CORE_SIGMAS * lens[0] * longest > HORIZON_CELL * z)
+    return inside
 
 
 @kernel
-def project(first: int, end: int, parts: Array, poses: Array, lens: Array, footprints: Array, splats: Array) -> None:
+def project(
+    first: int, end: int, parts: Array, poses: Array, lens: Array, footprints: Array, horizon: Array, splats: Array
+) -> None:
     """Fills splats [N, 16] and their footprints, for some parts."""
     align_stack()
     count = footprints.shape[1]
@@ -183,19 +191,19 @@ def project(first: int, end: int, parts: Array, poses: Array, lens: Array, footp
         table = table_of(part, ROWS)
         for at in range(part[BEGIN], part[END], WIDTH):
             place = part[FIRST_SPLAT] + at - part[BEGIN]
-            if not _may_be_seen(table, at, T, lens):
+            visible = _may_be_seen(table, at, T, lens, horizon) & (lane_numbers() < part[END] - at)
+            if not any_lane(visible):
                 store(footprints, place, 0.0)
                 continue
             p = _project(table, at, T, lens)
-            u, v = p.centre[0] * p.inverse_z * lens[0] + lens[2], p.centre[1] * p.inverse_z * lens[1] + lens[3]
+            u, v = pixel_of(p.centre, lens)
             reach = sqrt((2 * LN_2) * log2_upper_bound(p.opacity * (1 / MIN_ALPHA)))  # in sigmas, where alpha gives out
             radius_u, radius_v = reach * sqrt(p.variance_u), reach * sqrt(p.variance_v)
             (left, columns, in_columns), (top, rows, in_rows) = (
                 _tile_range(u, radius_u, lens[4]),
                 _tile_range(v, radius_v, lens[5]),
             )
-            visible = in_columns & in_rows & (p.centre[2] >= NEAR_M) & (p.opacity >= MIN_ALPHA) & (p.conic[0] > 0.0)
-            visible &= lane_numbers() < part[END] - at
+            visible &= in_columns & in_rows & (p.opacity >= MIN_ALPHA) & (p.conic[0] > 0.0)
             footprint = p.centre[2], left, top, columns, rows
             for row in range(FOOTPRINT_ROWS):
                 store(footprints, row * count + place, where(visible, footprint[row], 0.0))

@@ -41,18 +41,14 @@ class Raster:
             np.array([*camera.intrinsics, camera.width, camera.height, filter_px2, is_activated], np.float32),
             aligned_empty(FOOTPRINT_ROWS, count),
         )
-        workers.run(project, len(parts), PARTS_PER_CALL, *self.projected, self.splats)
+        workers.run(project, len(parts), PARTS_PER_CALL, *self.projected, scene.horizon, self.splats)
 
         columns, rows = -(-camera.width // TILE_SIDE), -(-camera.height // TILE_SIDE)
         self._tile_parts = columns * rows, -(-columns * rows // TILE_PARTS)
         self._keys, tile_start, entry_splat, self._first_entry = list_entries(self.projected.footprints, columns, rows)
-        self._lists = (
-            self.splats,
-            tile_start,
-            self._keys,
-            np.empty(len(self._keys), np.uint32),
-            np.empty_like(self._keys),
-        )
+        self.drawn = np.empty_like(self._keys)
+        """For each splat in each tile, a bit for each block that it left a mark in."""
+        self._lists = self.splats, tile_start, self._keys, np.empty(len(self._keys), np.uint32), self.drawn
         self._padded = aligned_empty(PLANES, round_up(camera.height, BLOCK_SIDE), round_up(camera.width, BLOCK_SIDE))
         workers.run(blend, *self._tile_parts, *self._lists, entry_splat, self._padded)
 
