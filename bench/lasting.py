@@ -25,6 +25,7 @@ from splat_slam.datasets.open import open_recording
 from splat_slam.datasets.room.recording import RoomRecording
 from splat_slam.geometry.pose import invert, to_twist, transform
 from splat_slam.io.map_file import load_map
+from splat_slam.map.replica import Replica
 from splat_slam.map.saved import SavedMap
 from splat_slam.process import claim_process
 from splat_slam.slam import Slam, warm_up
@@ -50,7 +51,7 @@ def loops(out: Path, arguments: argparse.Namespace) -> None:
         true, anchors = true_anchors(saved, recording), saved.snapshot.anchors
         errors = (invert(true[edge.second]) @ true[edge.first] @ edge.T_first_second for edge in saved.edges)
         worst_m = max(np.linalg.norm(error[:3, 3]) for error in errors)
-        means = np.vstack([transform(true[1] @ anchors[c.anchor_id], c.table[MEAN].T) for c in saved.snapshot.chunks])
+        means = transform(true[1] @ invert(anchors[1]), Replica(saved.snapshot).table()[MEAN].T)
         walked_twice = recording.ground_truth().T_world_camera[-200:, :3, 3]
         at_seam = means[KDTree(walked_twice).query(means)[0] < 2.0]
         off = np.mean(recording.scene.distance(at_seam) > OFF_SURFACE_M / 2)

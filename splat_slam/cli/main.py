@@ -23,6 +23,7 @@ class DeviceChoice(str, Enum):
     cuda = "cuda"
 
 
+MapFile = Annotated[Path, typer.Argument(metavar="MAP", help="A .splatmap file.")]
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace results that are already there.")]
 Device = Annotated[DeviceChoice, typer.Option(help="auto takes CUDA where it is known to work.")]
@@ -55,7 +56,7 @@ def run(
 
 @app.command()
 def render(
-    map_file: Annotated[Path, typer.Argument(metavar="MAP", help="A .splatmap file.")],
+    map_file: MapFile,
     poses: Annotated[Path, typer.Option(metavar="TUM_FILE", help="Lines of `seconds tx ty tz qx qy qz qw`.")],
     out: Out,
     camera: Annotated[Path | None, typer.Option(metavar="YAML", help="Left out: the map's own camera.")] = None,
@@ -66,6 +67,18 @@ def render(
     from splat_slam.cli.render import render_poses
 
     render_poses(map_file, poses, camera, out, device.value, overwrite)
+
+
+@app.command()
+def view(
+    map_file: MapFile,
+    host: Annotated[str, typer.Option(help="Any other address shows the map to whoever can reach it.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535, help="If it is taken, the next free one.")] = 8080,
+) -> None:
+    """Show a saved map's Gaussians, trajectory and keyframes in a browser."""
+    from splat_slam.cli.view import serve_map
+
+    serve_map(map_file, host, port)
 
 
 @app.command()

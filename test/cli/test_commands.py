@@ -91,7 +91,8 @@ def test_render_gives_the_runs_own_views(result, tmp_path):
 
 def test_render_takes_another_camera(result, room_folder, tmp_path):
     write_calibration(tmp_path / "c.yaml", Calibration(Camera(Pinhole(101, 75, 262.5, 262.5, 49.5, 37.5))))
-    (tmp_path / "poses.txt").write_text("7 0 0 0 0 0 0 1\n")
+    first = next(line for line in (result[0] / "trajectory.txt").read_text().splitlines() if line[0] != "#")
+    (tmp_path / "poses.txt").write_text(f"7 {first.split(maxsplit=1)[1]}")
     options = "--poses", tmp_path / "poses.txt", "--camera", tmp_path / "c.yaml", "--out", tmp_path
     splat_slam("render", result[0] / "map.splatmap", *options)
     depth_mm = cv2.imread(tmp_path / "depth" / "7.000000.png", cv2.IMREAD_UNCHANGED)

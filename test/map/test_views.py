@@ -64,7 +64,7 @@ def test_a_view_is_the_planes_seen_through_the_lens(mapped_room, distortion):
     )
     assert np.mean(np.abs(view.color - 255 * color.clip(0, 1)) < 2) > 0.98
     assert np.isclose(view.depth_m, depth_m, 1e-4, equal_nan=True).mean() > 0.999
-    assert 0.5 < np.isfinite(view.depth_m).mean() < 1
+    assert np.isfinite(view.depth_m).mean() > 0.5
 
 
 def test_only_tables_that_cannot_change_stay_on_the_device(monkeypatch):

@@ -90,7 +90,8 @@ def test_missing_depth_stays_unknown():
 def test_the_map_takes_the_mean_exposure():
     frames = [wall(index, color=np.full((120, 160, 3), level)) for index, level in enumerate([210, 90, 90])]
     view = Renderer(build(WALL_CAMERA, frames, [np.eye(4)] * 3, steps=3)[1]).view(np.eye(4), WALL_CAMERA)
-    np.testing.assert_allclose(np.percentile(view.color, [5, 95]), 130, atol=3)
+    assert abs(view.color.mean() - 130) < 2
+    assert view.color.std() < 4
 
 
 def test_a_keyframe_without_depth_is_harmless():

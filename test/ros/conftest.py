@@ -16,7 +16,7 @@ def new_rig(tmp_path_factory):
     from splat_slam.ros.rig import Rig, keep_to_this_computer
 
     keep_to_this_computer()
-    return lambda: Rig(tmp_path_factory.mktemp("rig"), f"/robot{next(_numbers)}", report_period_s=0.1, quality=0.2)
+    return lambda: Rig(tmp_path_factory.mktemp("rig"), f"/robot{next(_numbers)}", report_period_s=0.1, quality=0.33)
 
 
 @pytest.fixture

@@ -96,7 +96,7 @@ def test_standing_still_for_an_hour_neither_drifts_nor_grows():
 
     # A few frames out of each minute.
     stamps_ns = [(minute * 1800 + index + 1) * 33_333_333 for minute in range(61) for index in range(4)]
-    (_, early), (_, late) = (run_slam(recording.camera, map(shot, each)) for each in (stamps_ns[:80], stamps_ns))
+    (_, early), (_, late) = (run_slam(recording.camera, map(shot, each)) for each in (stamps_ns[:140], stamps_ns))
     assert len(late.snapshot.anchors) == 2
     assert count(late) <= count(early)
     assert np.abs(late.trajectory().T_world_camera - np.eye(4)).max() < 0.004
