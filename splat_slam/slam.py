@@ -96,7 +96,8 @@ class Slam:
         self._exchange(self._effort.final_steps if polish else 0, is_last=True)
         self._take_update()
         poses = (self._saved.poses if self._saved else {}) | self.poses()
-        return self.backend.saved(self._camera, self.tracker.map.snapshot(), poses, self.held_out_stamps_ns)
+        saved = self.backend.saved(self._camera, self.tracker.map.snapshot(), poses, self.held_out_stamps_ns)
+        return replace(saved, space=self._saved.space if self._saved else None)
 
     def _exchange(self, steps: int, is_last: bool) -> None:
         """Hands the back end this batch, and the tracker the result of the one before."""

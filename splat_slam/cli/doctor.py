@@ -12,6 +12,7 @@ from splat_slam.config.settings import Settings
 from splat_slam.datasets.open import open_recording
 from splat_slam.errors import InputError
 from splat_slam.kernels.compiler import CACHE_FOLDER
+from splat_slam.planning.warm_up import warm_up_planning
 from splat_slam.process import claim_process, thread_count
 from splat_slam.splats.device import build_gsplat, choose_device, cuda_obstacle, gsplat_is_built
 
@@ -34,6 +35,7 @@ def examine(wanted: str) -> None:
     started = time.perf_counter()
     with console.status("Compiling the kernels"):
         warm_up(Settings(), device.name)
+        warm_up_planning()
         open_recording(None, Settings(scene=SceneSettings(width=64, height=64))).read(0)
     features = llvmlite.binding.get_host_cpu_features()
     vectors = next((name for feature, name in VECTOR_UNITS.items() if features.get(feature)), "no known vector unit")

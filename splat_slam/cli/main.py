@@ -70,6 +70,24 @@ def render(
 
 
 @app.command()
+def export(
+    map_file: MapFile,
+    splats: Annotated[Path | None, typer.Option(metavar="F.ply", help="The Gaussians, for splat viewers.")] = None,
+    mesh: Annotated[Path | None, typer.Option(metavar="F.ply", help="A coloured mesh.")] = None,
+    cloud: Annotated[Path | None, typer.Option(metavar="F.ply", help="A coloured point cloud.")] = None,
+    grid: Annotated[Path | None, typer.Option(metavar="F.yaml", help="A map for Nav2, with F.pgm.")] = None,
+    config: Config = None,
+    assignments: Set = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a saved map in forms that other programs open."""
+    from splat_slam.cli.export import Targets, export_map
+    from splat_slam.cli.settings import gather_settings
+
+    export_map(map_file, Targets(splats, mesh, cloud, grid), gather_settings(config, assignments), overwrite)
+
+
+@app.command()
 def view(
     map_file: MapFile,
     host: Annotated[str, typer.Option(help="Any other address shows the map to whoever can reach it.")] = "127.0.0.1",

@@ -27,6 +27,9 @@ class SceneSettings(Section):
     move_box_at_s: float | None = Field(
         default=None, ge=0, description="When a box in the first view jumps 0.8 m. Unset: there is no box."
     )
+    hazards: bool = Field(
+        default=False, description="Adds to the room a 2 cm pole, and a pane so dark that `holes` leaves it no depth."
+    )
     noise: bool = Field(
         default=False, description="Adds colour noise, and depth noise that grows with distance squared."
     )

@@ -80,6 +80,38 @@ class MappingSettings(Section):
     )
 
 
+class PlanningSettings(Section):
+    voxel_m: float = Field(default=0.05, ge=0.02, le=0.2, description="The side of a voxel, and of a grid cell.")
+    range_m: float = Field(default=5.0, ge=0.5, le=10, description="Depth is trusted for planning up to here.")
+    robot_radius_m: float = Field(
+        default=0.1, ge=0, le=2, description="Unseen space that the robot has filled counts as free, so never round up."
+    )
+    robot_height_m: float | None = Field(
+        default=None,
+        gt=0,
+        le=3,
+        description="From the floor. Unset: obstacles count up to 1 m, and the robot fills the lowest 0.2 m.",
+    )
+    step_m: float = Field(
+        default=0.1, ge=0.03, le=0.5, description="What is higher or deeper than this, from the floor, is an obstacle."
+    )
+    base_height_m: float | None = Field(
+        default=None,
+        ge=0,
+        le=3,
+        description="Of `base_frame` above the floor, or without one of the camera. Unset: 0 for a base, and a camera "
+        "is taken to be held in the hand.",
+    )
+
+    @property
+    def body_height_m(self) -> float:
+        return self.robot_height_m or 0.2
+
+    @property
+    def band_top_m(self) -> float:
+        return max(self.robot_height_m or 1.0, self.step_m + self.voxel_m)
+
+
 class Settings(Section):
     quality: float = Field(
         default=1.0, ge=0.05, le=100, description="Scales the work put into the picture: more is sharper and slower."
@@ -94,4 +126,5 @@ class Settings(Section):
     sensor: SensorSettings = SensorSettings()
     tracking: TrackingSettings = TrackingSettings()
     mapping: MappingSettings = MappingSettings()
+    planning: PlanningSettings = PlanningSettings()
     scene: SceneSettings = SceneSettings()

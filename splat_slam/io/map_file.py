@@ -8,9 +8,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from splat_slam.arrays import Array, Pose
+from splat_slam.config.settings import PlanningSettings
 from splat_slam.errors import InputError
 from splat_slam.geometry.camera import Camera
 from splat_slam.geometry.pose import invert
+from splat_slam.io.space_file import space_tensors, to_space
 from splat_slam.io.tensors import PagedTensor, read_tensors, write_tensors
 from splat_slam.map.graph import Edge
 from splat_slam.map.keyframe import TYPICAL_COVARIANCE, WORLD, AnchoredPose, Keyframe, Source
@@ -54,6 +56,7 @@ class _Index(BaseModel):
     keyframes: list[_KeyframeEntry]
     fragments: dict[int, int] = {}
     hosts: dict[int, int] = {}
+    planning: PlanningSettings | None = None
 
 
 def save_map(path: Path, saved: SavedMap) -> None:
@@ -67,6 +70,7 @@ def save_map(path: Path, saved: SavedMap) -> None:
         keyframes=[_describe(keyframe) for keyframe in saved.keyframes],
         fragments=snapshot.fragments,
         hosts=saved.hosts,
+        planning=saved.space.settings if saved.space else None,
     )
     ends = [(edge.first, edge.second, edge.is_trusted) for edge in saved.edges]
     tensors: dict[str, Array | PagedTensor] = {
@@ -83,6 +87,7 @@ def save_map(path: Path, saved: SavedMap) -> None:
         "held_out_stamp_ns": np.array(saved.held_out_stamps_ns, np.int64),
         **{f"chunks/{chunk.id}": PagedTensor(chunk.data, np.float32, (ROWS,)) for chunk in snapshot.chunks},
         **{f"keyframes/{id}/corners": corners.view(np.uint8) for id, corners in saved.corners.items()},
+        **(space_tensors(saved.space) if saved.space else {}),
     }
     for keyframe in saved.keyframes:
         name, frame = f"keyframes/{keyframe.id}", keyframe.frame.packed()
@@ -116,6 +121,7 @@ def load_map(path: Path) -> SavedMap:
         _edges(tensors, snapshot.anchors),
         index.hosts,
         {id: each.view(CORNER) for id, each in corners.items() if each is not None},
+        to_space(tensors, index.planning) if index.planning else None,
     )
 
 

@@ -21,7 +21,7 @@ def check_output(folder: Path, names: Iterable[str], overwrite: bool) -> None:
         raise InputError(f"{existing}: no permission to write here")
     for name in () if overwrite else names:
         if os.path.lexists(folder / name):
-            raise InputError(f"{folder / name} already exists; choose another folder, or pass --overwrite")
+            raise InputError(f"{folder / name} already exists; choose another place, or pass --overwrite")
 
 
 def view_names(stamp_ns: int) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""The PLY layout that splat viewers open, at spherical-harmonic degree 0."""
+"""PLY files: meshes, point clouds, and the layout that splat viewers open."""
 
 from pathlib import Path
 
@@ -12,12 +12,33 @@ from splat_slam.splats.table import COLOR, LOG_SCALE, LOGIT, MEAN, QUAT, empty
 
 
 def write_splats(path: Path, replica: Replica) -> None:
-    properties = "".join(f"property float {name}\n" for names in _groups(empty()) for name in names.split())
+    """At spherical-harmonic degree 0."""
+    properties = [f"float {name}" for names in _groups(empty()) for name in names.split()]
     count = sum(chunk.count for chunk in replica.chunks())
     with replacing(path) as file:
-        file.write(f"ply\nformat binary_little_endian 1.0\nelement vertex {count}\n{properties}end_header\n".encode())
+        file.write(_header({f"vertex {count}": properties}))
         for table in replica.tables():
             file.write(np.concatenate(list(_groups(table).values())).T.astype("<f4").tobytes())
+
+
+def write_mesh(path: Path, vertices: Array, colors: Array, faces: Array | None) -> None:
+    """Without faces, a point cloud."""
+    elements = {f"vertex {len(vertices)}": ["float x", "float y", "float z", "uchar red", "uchar green", "uchar blue"]}
+    if faces is not None:
+        elements[f"face {len(faces)}"] = ["list uchar int vertex_indices"]
+    with replacing(path) as file:
+        file.write(_header(elements))
+        file.write(np.hstack([np.ascontiguousarray(vertices, "<f4").view(np.uint8), colors]).tobytes())
+        if faces is not None:
+            corners = np.ascontiguousarray(faces, "<i4").view(np.uint8)
+            file.write(np.pad(corners, ((0, 0), (1, 0)), constant_values=3).tobytes())
+
+
+def _header(elements: dict[str, list[str]]) -> bytes:
+    lines = ["ply", "format binary_little_endian 1.0"]
+    for element, properties in elements.items():
+        lines += [f"element {element}", *(f"property {each}" for each in properties)]
+    return "\n".join([*lines, "end_header\n"]).encode()
 
 
 def _groups(table: Array) -> dict[str, Array]:

@@ -290,6 +290,18 @@ def floats_at(builder: Any, address: Any) -> Any:
     return builder.inttoptr(address, _FLOAT.as_pointer())
 
 
+@_instruction(types.CPointer(types.uint8), "index")
+def bytes_at(builder: Any, address: Any) -> Any:
+    return builder.inttoptr(address, ir.IntType(8).as_pointer())
+
+
+@_instruction(types.float32, "lanes")
+def least(builder: Any, values: Any) -> Any:
+    """Of values that are not NaN."""
+    kind, name = ir.FunctionType(_FLOAT, [_FLOATS]), "llvm.vector.reduce.fmin.v16f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [values], fastmath=("nnan",))
+
+
 @_instruction(types.int64, "index")
 def count_bits(builder: Any, bits: Any) -> Any:
     return builder.ctpop(bits)

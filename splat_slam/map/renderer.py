@@ -35,11 +35,12 @@ class Renderer:
         planes[:DEPTH_PLANE] *= self._replica.color_gain.astype(np.float32)[:, None, None]
         return planes
 
-    def view(self, T_world_camera: Pose, camera: Camera) -> View:
+    def view(self, T_world_camera: Pose, camera: Camera, with_normals: bool = False) -> View:
         """The map through the camera's lens."""
         lens = lens_for(camera)
         planes = self._draw(self._replica.boxes(), T_world_camera, lens.pinhole, FILTER_PX2)
-        return lens.view(planes, self._replica.color_gain, self._workers)
+        view = lens.view(planes, self._replica.color_gain, self._workers)
+        return replace(view, normals=lens.normals(planes)) if with_normals else view
 
     def _draw(self, boxes: Boxes[Chunk], T_world_camera: Pose, camera: Pinhole, filter_px2: float) -> Array:
         scene = unhidden_scene(*boxes.in_view(T_world_camera, camera), camera, self._device, self._workers)
@@ -51,4 +52,4 @@ def warm_up_renderer(device: str) -> None:
     table = np.ones((gaussians.ROWS, CROWD // 4), np.float32)
     table[gaussians.LOGIT] = -20
     chunks = tuple(Chunk.pack(number, 0, WORLD, table) for number in range(4))
-    Renderer(Replica(replace(MapUpdate.empty(0), chunks=chunks)), device).view(np.eye(4), SAMPLE_CAMERA)
+    Renderer(Replica(replace(MapUpdate.empty(0), chunks=chunks)), device).view(np.eye(4), SAMPLE_CAMERA, True)

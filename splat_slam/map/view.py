@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from splat_slam.arrays import Array
@@ -13,6 +14,7 @@ from splat_slam.kernels.lanes import BLOCK_SIDE, WIDTH, Lanes, gather, maximum, 
 from splat_slam.kernels.maths import Vector, clamp, read_row, read_vector, scale, write_row
 from splat_slam.kernels.memory import round_up
 from splat_slam.kernels.workers import Workers
+from splat_slam.sensor.surface import Surface
 from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE
 
 SURFACE_ALPHA = 0.5
@@ -30,6 +32,8 @@ class View:
     """float32 [H, W], along z; NaN where nothing is mapped."""
     opacity: Array
     """float32 [H, W]"""
+    normals: Array | None = None
+    """float32 [H, W, 3], facing the camera; NaN at edges and where nothing is mapped."""
 
 
 class Lens:
@@ -38,7 +42,7 @@ class Lens:
     def __init__(self, camera: Camera) -> None:
         ideal, self._size = camera.covering_pinhole(), (camera.pinhole.height, camera.pinhole.width)
         self.pinhole: Pinhole = replace(
-            ideal, width=round_up(ideal.width, BLOCK_SIDE), height=round_up(ideal.height, BLOCK_SIDE)
+            ideal, width=round_up(max(ideal.width, WIDTH + 2), BLOCK_SIDE), height=round_up(ideal.height, BLOCK_SIDE)
         )
         lookup = np.empty((0, 1, 2), np.float32) if camera.is_ideal else camera.pixels_in(self.pinhole)
         self._lookup = np.ascontiguousarray(lookup.transpose(0, 2, 1))
@@ -48,6 +52,17 @@ class Lens:
         given = np.ascontiguousarray(planes), self._lookup, (255 * gain).astype(np.float32)
         workers.run(_finish, self._size[0], ROWS_PER_CALL, *given, view.color, view.depth_m, view.opacity)
         return view
+
+    def normals(self, planes: Array) -> Array:
+        alpha, (height, width) = planes[ALPHA_PLANE], self._size
+        surface = Surface(planes[DEPTH_PLANE] / np.where(alpha > SURFACE_ALPHA, alpha, np.inf), self.pinhole)
+        normals, pixels = np.full((*alpha.shape, 3), np.nan, np.float32), np.flatnonzero(surface.is_smooth)
+        normals.reshape(-1, 3)[pixels] = -surface.at(pixels)[3:].T
+        if len(self._lookup):
+            return cv2.remap(
+                normals, self._lookup[:, 0], self._lookup[:, 1], cv2.INTER_NEAREST, borderValue=[np.nan] * 3
+            )
+        return normals[:height, :width]
 
 
 lens_for = lru_cache(maxsize=4)(Lens)

@@ -52,9 +52,10 @@ def _run(names: tuple[str, ...], stop: threading.Event) -> None:
         finally:
             stop.set()
 
-    with ThreadPoolExecutor(2 * len(nodes)) as threads:
+    works = [work for node in nodes for work in node.tasks()]
+    with ThreadPoolExecutor(len(nodes) + len(works)) as threads:
         tasks = [threads.submit(stop_after, spin, executor) for executor in executors]
-        tasks += [threads.submit(stop_after, node.work) for node in nodes]
+        tasks += [threads.submit(stop_after, work) for work in works]
         while not stop.is_set():  # a signal that lands on another thread is handled only when this one wakes
             time.sleep(0.05)
     for node, executor in zip(nodes, executors):

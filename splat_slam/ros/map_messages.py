@@ -21,6 +21,7 @@ from splat_slam.paging import Blob
 from splat_slam.ros.messages import (
     byte_field,
     camera_message,
+    float_field,
     header,
     image_message,
     pose_message,
@@ -166,4 +167,4 @@ def to_update(first_part: msg.MapUpdate, chunks: Iterable[Chunk], is_snapshot: b
 
 
 def _flatten(transforms: Iterable[Pose]) -> "array.array[float]":
-    return array.array("d", np.array(list(transforms), float).tobytes())
+    return float_field(list(transforms), "d")

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,8 @@ from splat_slam.ros.map_messages import NO_EPOCH, new_epoch, to_frame_poses, to_
 from splat_slam.ros.map_server import MapServer
 from splat_slam.ros.messages import camera_message, header, pose_message, to_camera
 from splat_slam.ros.node import SlamNode
+from splat_slam.ros.planning_services import PlanningServices
+from splat_slam.ros.space_builder import SpaceBuilder
 from splat_slam.slam import warm_up
 from splat_slam.splats.device import choose_device
 from splat_slam.srv import LoadMap, Relocalize, SaveMap
@@ -50,6 +53,8 @@ class MappingNode(SlamNode):
         self._allowance = Allowance(self.settings.cpu_share)
         self._server, self._jobs = MapServer(self), Jobs(self, MAX_WAITING_JOBS)
         MapDisplay(self, self._server.snapshot)
+        self._space = SpaceBuilder(self)
+        self._planning = PlanningServices(self, self._space)
         self._begin(NO_EPOCH, None)
         self._first_map = load_map(Path(self.settings.map_file).expanduser()) if self.settings.map_file else None
         self._refused_to_discard_at = -math.inf
@@ -59,6 +64,9 @@ class MappingNode(SlamNode):
         self._jobs.serve(Trigger, "reset", self._reset)
         self._jobs.serve(Relocalize, "relocalize", self._relocalize)
         self.every(self.settings.report_period_s / 2, self._show_progress)
+
+    def tasks(self) -> list[Callable[[], None]]:
+        return [self.work, self._space.run, self._planning.run]
 
     def work(self) -> None:
         give_way(NICENESS)
@@ -99,6 +107,7 @@ class MappingNode(SlamNode):
         if saved:
             camera = camera_message(header(0, ""), saved.camera)
         self._first_map = None
+        self._space.replace(epoch, saved)
         self._epoch, self._poses = epoch, saved.poses if saved else {}
         self._steps_owed = self._steps_since_keyframe = 0
         self._is_unpublished = self._is_unsaved = False
@@ -159,6 +168,7 @@ class MappingNode(SlamNode):
     def _publish(self) -> int:
         size, self._is_unpublished = self._server.publish(self._mapper.publish()), False
         self.health.count("update bytes sent", size)
+        self._space.follow(self._mapper.keyframes, self._server.snapshot())
         return size
 
     def _show_progress(self) -> None:
@@ -172,7 +182,7 @@ class MappingNode(SlamNode):
             fragments_adrift=len(set(snapshot.fragments.values())),
             steps=mapper.steps,
             skipped_steps=mapper.skipped_steps,
-            settled=not (self._steps_owed or self._is_unpublished),
+            settled=not (self._steps_owed or self._is_unpublished) and self._space.is_settled,
         )
 
     def _save(self, path: Path) -> None:
@@ -181,7 +191,8 @@ class MappingNode(SlamNode):
         snapshot = self._server.snapshot()
         if snapshot.last_keyframe_id == WORLD:
             raise InputError("there is no map to save yet")
-        save_map(path, self._backend.saved(to_camera(self._server.camera), snapshot, self._poses, []))
+        saved = self._backend.saved(to_camera(self._server.camera), snapshot, self._poses, [])
+        save_map(path, replace(saved, space=self._space.saved()))
 
     def _autosave(self) -> Path | None:
         """Saves a map that has changed. One that cannot be saved stays unsaved, and is tried again."""

@@ -15,7 +15,7 @@ from splat_slam.geometry.camera import Camera
 from splat_slam.geometry.pose import from_position_quaternion, to_position_quaternion
 from splat_slam.geometry.trajectory import NS_PER_S
 
-ENCODINGS = {"uint8": "rgb8", "uint16": "16UC1", "float32": "32FC1"}
+ENCODINGS = {("uint8", 3): "rgb8", ("uint16", 2): "16UC1", ("float32", 2): "32FC1", ("float32", 3): "32FC3"}
 
 
 def to_ns(stamp: Time) -> int:
@@ -40,6 +40,11 @@ def byte_field(data: Any) -> "array.array[int]":
     field = array.array("B")
     field.frombytes(memoryview(data).cast("B"))
     return field
+
+
+def float_field(values: Any, kind: str = "f") -> "array.array[float]":
+    """The same for floats; the kind "d" is for float64."""
+    return array.array(kind, np.asarray(values, kind).tobytes())
 
 
 def numbers_of(position: Point | Vector3, rotation: Quaternion) -> tuple[float, ...]:
@@ -68,10 +73,15 @@ def transform_message(stamp_ns: int, parent: str, child: str, T_parent_child: Po
 
 
 def image_message(stamp: Header, image: Array) -> Image:
-    """From RGB bytes, or from one channel of uint16 or float32."""
+    """From RGB bytes, one channel of uint16, or one or three of float32."""
     image = np.ascontiguousarray(image)
     height, width = image.shape[:2]
-    layout = {"height": height, "width": width, "step": image.strides[0], "encoding": ENCODINGS[image.dtype.name]}
+    layout = {
+        "height": height,
+        "width": width,
+        "step": image.strides[0],
+        "encoding": ENCODINGS[image.dtype.name, image.ndim],
+    }
     return Image(header=stamp, data=byte_field(image), **layout)
 
 

@@ -33,6 +33,10 @@ class SlamNode(Node):
     def work(self) -> None:
         raise NotImplementedError
 
+    def tasks(self) -> list[Callable[[], None]]:
+        """Each gets a thread. When one ends, so does the process."""
+        return [self.work]
+
     def every(self, period_s: float, callback: Callable[[], None]) -> None:
         """Runs on while simulated time stands still."""
         self.create_timer(period_s, callback, clock=self._steady_clock)

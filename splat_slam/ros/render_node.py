@@ -15,18 +15,20 @@ from splat_slam.io.files import blaming
 from splat_slam.kernels.workers import Workers
 from splat_slam.map.renderer import Renderer, warm_up_renderer
 from splat_slam.map.replica import Replica
+from splat_slam.planning.space import check_view_count
 from splat_slam.process import give_way, thread_count
 from splat_slam.ros.jobs import Jobs
 from splat_slam.ros.live_view import LiveView
 from splat_slam.ros.map_follower import MapFollower
-from splat_slam.ros.messages import frame_name, header, image_message, to_camera, to_pose
+from splat_slam.ros.messages import camera_message, float_field, frame_name, header, image_message, to_camera, to_pose
 from splat_slam.ros.node import SlamNode
 from splat_slam.ros.transforms import Transforms
 from splat_slam.splats.device import choose_device
-from splat_slam.srv import Render
+from splat_slam.srv import Render, ScoreViews
 
 NICENESS = 5  # after tracking, and before mapping
 TRANSFORM_WAIT_S, MAX_TRANSFORM_AGE_S = 0.2, 1.5
+SCORE_WAIT_S = 35.0  # a map that was just loaded is fused first
 
 
 class RenderNode(SlamNode):
@@ -38,6 +40,7 @@ class RenderNode(SlamNode):
         self._follower, self._transforms = MapFollower(self), Transforms(self)
         self._map_replaced_at = 0.0
         self._live_view = LiveView(self, self._transforms, self._replica)
+        self._scorer = self.create_client(ScoreViews, "score_views")
         self._jobs = Jobs(self, self.settings.render.max_queue)
         self._jobs.serve(Render, "render", self._render, check=self._check)
 
@@ -61,6 +64,8 @@ class RenderNode(SlamNode):
     def _check(self, request: Render.Request) -> None:
         """Needs no map and no time, so it refuses at once however long the queue is."""
         limits, count = self.settings.render, len(request.poses)
+        if request.scores_only:
+            return check_view_count(count)
         if not 1 <= count <= limits.max_poses:
             raise InputError(f"a request takes 1 to {limits.max_poses} poses (render.max_poses), not {count}")
         if _is_given(request.camera) or self._camera.width:
@@ -68,6 +73,7 @@ class RenderNode(SlamNode):
             if count * drawn.width * drawn.height > limits.max_pixels:
                 views = f"{count} views drawn at {drawn.width}x{drawn.height}"
                 raise InputError(f"{views} exceed render.max_pixels, {limits.max_pixels}")
+        return None
 
     def _camera_of(self, request: Render.Request) -> Camera:
         return to_camera(request.camera if _is_given(request.camera) else self._camera)
@@ -85,9 +91,32 @@ class RenderNode(SlamNode):
                 poses.append(T_map_frame @ to_pose(pose) @ (T_BODY_OPTICAL if request.body_axes else np.eye(4)))
 
         response.map_epoch, response.map_version = self._replica.epoch, self._replica.sequence
+        (self._score if request.scores_only else partial(self._draw, request.with_normals))(poses, camera, response)
+
+    def _score(self, poses: list[Pose], camera: Camera, response: Render.Response) -> None:
+        if not self._scorer.service_is_ready():
+            raise InputError("scores need the mapping node, which is not running")
+        request = ScoreViews.Request(
+            map_from_cameras=float_field(poses, "d"), camera=camera_message(header(0, ""), camera)
+        )
+        future, done = self._scorer.call_async(request), threading.Event()
+        future.add_done_callback(lambda _: done.set())
+        deadline = time.monotonic() + SCORE_WAIT_S
+        while not done.wait(0.1):
+            if self.stop.is_set() or time.monotonic() > deadline or not self._scorer.service_is_ready():
+                self._scorer.remove_pending_request(future)
+                raise InputError("the mapping node did not score the views")
+        if not (scores := future.result()).success:
+            raise InputError(scores.message)
+        response.map_epoch, response.unseen_volume = scores.map_epoch, scores.unseen_volume
+        response.ranking = np.argsort(-np.array(scores.unseen_volume), kind="stable").tolist()
+
+    def _draw(self, with_normals: bool, poses: list[Pose], camera: Camera, response: Render.Response) -> None:
         stamp = header(self.now_ns(), "")
         for pose in poses:
-            view = self._renderer.view(pose, camera)
+            view = self._renderer.view(pose, camera, with_normals)
+            if view.normals is not None:
+                response.normals.append(image_message(stamp, view.normals))
             response.color.append(image_message(stamp, view.color))
             response.depth.append(image_message(stamp, view.depth_m))
             response.opacity.append(image_message(stamp, view.opacity))

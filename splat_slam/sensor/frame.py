@@ -40,7 +40,7 @@ class Frame:
         images = Blob(encode_jpeg(self.color, JPEG_QUALITY)), Blob(encode_png(self.depth))
         return PackedFrame(self.stamp_ns, self.depth_stamp_ns, self.depth_unit_m, *images)
 
-    def unpacked(self) -> Frame:
+    def unpacked(self, with_color: bool = True) -> Frame:
         return self
 
     def without(self, mask: Array) -> Frame:
@@ -67,8 +67,9 @@ class PackedFrame:
     def packed(self) -> PackedFrame:
         return self
 
-    def unpacked(self) -> Frame:
-        color, depth = decode(self.color_jpeg.read()), decode(self.depth_png.read())
+    def unpacked(self, with_color: bool = True) -> Frame:
+        depth = decode(self.depth_png.read())
+        color = decode(self.color_jpeg.read()) if with_color else np.zeros((*depth.shape, 3), np.uint8)
         return Frame(self.stamp_ns, color, self.depth_stamp_ns, depth, self.depth_unit_m)
 
 

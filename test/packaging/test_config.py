@@ -26,7 +26,7 @@ def test_the_default_file_holds_the_declared_defaults():
         assert (name, written, type(written)) == (name, declared, type(declared))  # ROS tells 30 from 30.0
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in CONFIG.glob("*.yaml")))
+@pytest.mark.parametrize("name", sorted(path.name for path in CONFIG.glob("*.yaml") if path.stem != "nav2"))
 def test_the_nodes_accept_every_file(name):
     values = parameters(name)
     assert all(written == taken for _, written, taken in leaves(values, build(NodeSettings, values)))

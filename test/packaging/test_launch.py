@@ -112,7 +112,7 @@ def test_the_composed_demo_and_rviz_follow_the_namespace(launch):
     assert frame == "one/map"
     manager = yaml.safe_load(Path(layout).read_text())["Visualization Manager"]
     topics = {each["Topic"]["Value"] for each in manager["Displays"] + manager["Tools"] if "Topic" in each}
-    assert topics == {"cloud", "graph", "path", "odometry", "view/image", "view/pose"}
+    assert topics == {"cloud", "graph", "map", "path", "odometry", "view/image", "view/pose", "/initialpose"}
 
 
 @pytest.mark.parametrize(

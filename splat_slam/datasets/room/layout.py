@@ -6,17 +6,17 @@ import numpy as np
 
 from splat_slam.datasets.room import artwork, building, furniture, ornaments
 from splat_slam.datasets.room.building import EAST, NORTH, SOUTH, WEST, on_wall
-from splat_slam.datasets.room.materials import pick
+from splat_slam.datasets.room.materials import pick, plaster
 from splat_slam.datasets.room.palette import ACCENTS, CHARCOAL, CREAM, NAVY, Palette, choose_palette
 from splat_slam.datasets.room.scene import Light, Piece
-from splat_slam.datasets.room.solids import Solid, box, placed
+from splat_slam.datasets.room.solids import Solid, box, cylinder, placed, pose
 
 SIZE_M = (5.2, 4.2, 2.6)
 LAMP_HEIGHT_M = 1.6
 DAYLIGHT, CEILING_LIGHT, LAMPLIGHT = (2.3, 2.4, 2.5), (1.75, 1.63, 1.42), (0.34, 0.23, 0.11)
 
 
-def furnish(rng: np.random.Generator) -> Piece:
+def furnish(rng: np.random.Generator, has_hazards: bool = False) -> Piece:
     palette = choose_palette(rng)
     sofa_at, window_at = rng.uniform(-0.35, -0.05), rng.uniform(0.0, 0.25)
     T_world_lamp = on_wall(SIZE_M, NORTH, sofa_at - 1.42, 0.36)
@@ -27,6 +27,7 @@ def furnish(rng: np.random.Generator) -> Piece:
         *_library_wall(palette, rng),
         *_study_wall(palette, rng),
         *placed(ornaments.lamp(LAMP_HEIGHT_M, 0.21), T_world_lamp),
+        *(hazards() if has_hazards else ()),
     )
     lamp_x, lamp_y = T_world_lamp[:2, 3]
     window_x, window_y = on_wall(SIZE_M, WEST, window_at, 0.1)[:2, 3]
@@ -37,6 +38,12 @@ def furnish(rng: np.random.Generator) -> Piece:
         Light((lamp_x, lamp_y, LAMP_HEIGHT_M - 0.34), (0.25, 0.25, 0.0), LAMPLIGHT, 3),
     )
     return Piece(SIZE_M, solids, lights)
+
+
+def hazards() -> tuple[Solid, ...]:
+    """A pole and a pane."""
+    pole = cylinder((-1.5, 0.1, 0), (0.01, 0.01), 1.8, plaster(CREAM))
+    return pole, *placed([box((0, 0, 0), (0.7, 0.006, 1.3), plaster((3, 3, 3)))], pose((1.55, -0.3, 0), turn=1.2))
 
 
 def _sitting_area(along: float, palette: Palette, rng: np.random.Generator) -> list[Solid]:

@@ -93,7 +93,7 @@ class RoomRecording:
     def _lay_out(self) -> tuple[Scene, Walk | RingWalk]:
         rng = self._rng(_Stream.FURNITURE)
         if self._settings.layout == "room":
-            return Scene([[Placement(furnish(rng), np.eye(4))]]), Walk(self._rng(_Stream.PATH))
+            return Scene([[Placement(furnish(rng, self._settings.hazards), np.eye(4))]]), Walk(self._rng(_Stream.PATH))
         plan = draw_plan(self._settings.loop_m, rng)
         return build_floor(plan, rng), RingWalk(plan, self._rng(_Stream.PATH))
 
