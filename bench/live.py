@@ -27,8 +27,9 @@ from splat_slam.io.map_file import load_map
 from splat_slam.map.view import View
 from splat_slam.process import claim_process
 from splat_slam.ros.camera_output import CameraOutput
-from splat_slam.ros.messages import camera_message, header, image_message, pose_message, to_ns, to_pose
+from splat_slam.ros.messages import camera_message, header, image_message, pose_message, to_pose
 from splat_slam.ros.rig import Rig, keep_to_this_computer
+from splat_slam.sensor.decode import to_ns
 from splat_slam.sensor.frame import Frame, millimetres
 
 NODES = "tracking", "mapping", "render"

@@ -8,7 +8,6 @@
     odom_frame: odom
     frame_prefix: ""
     tf_mode: both  # map_to_odom where the robot has odometry of its own; none; external
-    rectified: false  # true for image_rect topics
     map_folder: ""  # empty: splat_slam in ROS's home folder
     autosave_s: 30.0
     update_mb_per_s: 8.0  # lower it on a slow link

@@ -69,7 +69,7 @@ class Slam:
         """A frame that is held out is tracked, and never reaches the map."""
         started = time.perf_counter()
         if self._is_level and not self.tracker.has_map:
-            self.tracker.T_world_start = level_start(self.tracker.rectifier.rectify(frame))
+            self.tracker.T_world_start = level_start(self.tracker.rectifier.rectify(frame), frame.priors.up)
         result = self.tracker.track(frame, may_be_keyframe=not held_out)
         if result.query and (pose := self._mapping_thread.submit(self.backend.relocalize, result.query).result()):
             self._take_update()

@@ -11,7 +11,8 @@ from tf2_msgs.msg import TFMessage
 
 from splat_slam.geometry.pose import invert, to_twist
 from splat_slam.ros import qos
-from splat_slam.ros.messages import camera_message, header, image_message, to_ns, to_pose, transform_message
+from splat_slam.ros.messages import camera_message, header, image_message, to_pose, transform_message
+from splat_slam.sensor.decode import to_ns
 from splat_slam.sensor.frame import millimetres
 
 OPTICAL = "camera_optical"

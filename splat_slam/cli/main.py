@@ -34,7 +34,9 @@ Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", hel
 @app.command()
 def run(
     out: Out,
-    recording: Annotated[Path | None, typer.Argument(metavar="[INPUT]", help="Left out: the generated room.")] = None,
+    recording: Annotated[
+        Path | None, typer.Argument(metavar="[INPUT]", help="A folder or a bag. Left out: the generated room.")
+    ] = None,
     holdout: Annotated[
         bool, typer.Option("--holdout", help="Keep every tenth frame from the map, and draw it.")
     ] = False,

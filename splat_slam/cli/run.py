@@ -66,6 +66,8 @@ def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None
     with console.status("Loading the kernels; the first time, compiling them takes half a minute"):
         warm_up(settings, device.name)
     stop = catch_stop_signals()
+    for note in recording.notes:
+        console.print(f"{recording.name}: {note}")
     console.print(f"{recording.name}: {count} frames, {depth_note}, on {device.description}")
     with Slam(recording.camera, settings, device.name, given, options.localize, level=True) as slam:
         started = time.perf_counter()

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from splat_slam.config.load import build_settings
 from splat_slam.config.settings import Settings
-from splat_slam.errors import InputError
-from splat_slam.io.files import blaming, read_yaml
+from splat_slam.errors import InputError, blaming
+from splat_slam.io.files import read_yaml
 
 
 def gather_settings(config: Path | None, assignments: list[str] | None) -> Settings:

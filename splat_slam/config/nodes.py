@@ -47,9 +47,6 @@ class NodeSettings(Settings):
         default="both",
         description="Which transforms to publish: `both`, `map_to_odom` or `none`. `external` maps from TF's poses.",
     )
-    rectified: bool = Field(
-        default=False, description="The images are rectified, so CameraInfo's P applies, not K and D."
-    )
     map_folder: str = Field(default="", description="Where maps are saved. Empty: `splat_slam` in ROS's home folder.")
     map_file: str = Field(default="", description="A map to load at the start.")
     localize: bool = Field(default=False, description="Only find the camera in the loaded map, and never change that.")

@@ -1,5 +1,7 @@
 """Every setting, declared once. `--set`, config files and the reference page all derive from these classes."""
 
+from typing import Literal
+
 from pydantic import Field, model_validator
 
 from splat_slam.config.scene import SceneSettings
@@ -11,10 +13,14 @@ class InputSettings(Section):
         default=None,
         gt=0,
         description="Depth image values in a metre. Unset: `depth_units_per_m` in camera.yaml, or else 5000 for the "
-        "TUM layout and 1000 for plain folders.",
+        "TUM layout, 6553.5 for Replica, and otherwise 1000, or 1 for floats.",
     )
     max_pair_gap_s: float = Field(
-        default=0.02, gt=0, le=0.1, description="Colour pairs only with depth closer in time than this."
+        default=0.02,
+        gt=0,
+        le=0.15,
+        description="Colour pairs only with depth closer in time than this. In a bag where most would not, and unless "
+        "it is set, it grows with the time between images, up to 0.12.",
     )
     rate_hz: float = Field(
         default=30.0, gt=0, le=1000, description="Frame rate of folders whose file names are not times."
@@ -22,6 +28,24 @@ class InputSettings(Section):
     mask_file: str = Field(
         default="", description="An image that is not black where the camera's is to be ignored, as on a robot's arm."
     )
+    rectified: bool | None = Field(
+        default=None,
+        description="Colour is rectified, so CameraInfo's P applies, not K and D. Unset: if its topic is named so.",
+    )
+    registered: bool = Field(
+        default=False, description="Depth is aligned to colour, whatever its own frame and calibration say."
+    )
+    axes: Literal["auto", "optical", "body"] = Field(
+        default="auto",
+        description="Of the images' frame: `optical` has z forward, and `body` x. `auto` takes `body` if the frame's "
+        "name lacks `optical` and its z points up from the base.",
+    )
+    color_topic: str = Field(default="", description="In a bag. Empty: found by its encoding and name.")
+    depth_topic: str = Field(default="", description="In a bag. Empty: found likewise.")
+    color_info_topic: str = Field(default="", description="In a bag. Empty: the CameraInfo beside the colour.")
+    depth_info_topic: str = Field(default="", description="In a bag. Empty: the CameraInfo beside the depth, if any.")
+    odometry_topic: str = Field(default="", description="In a bag: the wheels', or `none`. Empty: the only one.")
+    imu_topic: str = Field(default="", description="In a bag, or `none`. Empty: the only one.")
 
 
 class SensorSettings(Section):

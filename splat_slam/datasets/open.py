@@ -11,13 +11,14 @@ from splat_slam.config.settings import SensorSettings, Settings
 from splat_slam.datasets.folder import FolderRecording
 from splat_slam.datasets.plain import list_plain
 from splat_slam.datasets.recording import Recording
+from splat_slam.datasets.replica import is_replica, list_replica
 from splat_slam.datasets.tum import COLOR_INDEX, DEPTH_INDEX, list_tum
-from splat_slam.errors import InputError
-from splat_slam.io.files import blaming
+from splat_slam.errors import InputError, blaming
 from splat_slam.sensor.frame import Frame, check_depth_range
 
 READ_AHEAD = 8
 SAMPLED_FRAMES = 3
+BAG_SUFFIXES, BAG_INDEX = (".bag", ".db3", ".mcap"), "metadata.yaml"
 
 
 def open_recording(path: Path | None, settings: Settings) -> Recording:
@@ -26,10 +27,28 @@ def open_recording(path: Path | None, settings: Settings) -> Recording:
         from splat_slam.datasets.room.recording import RoomRecording
 
         return RoomRecording(settings.scene)
+    if not path.exists():
+        raise InputError(f"{path}: no such folder or file")
+    if bag := _bag_at(path):
+        from splat_slam.datasets.bag.recording import BagRecording
+
+        return BagRecording(bag, settings.input)
     if not path.is_dir():
-        raise InputError(f"{path}: {'not a folder' if path.exists() else 'no such folder'}")
+        raise InputError(f"{path}: not a folder, nor a bag ({', '.join(BAG_SUFFIXES)})")
+    if is_replica(path):
+        return FolderRecording(path, list_replica(path, settings.input.rate_hz), settings.input)
     is_tum = (path / COLOR_INDEX).exists() or (path / DEPTH_INDEX).exists()
     return FolderRecording(path, list_tum(path) if is_tum else list_plain(path, settings.input.rate_hz), settings.input)
+
+
+def _bag_at(path: Path) -> Path | None:
+    if path.is_file():
+        return path.parent if path.name == BAG_INDEX else path if path.suffix in BAG_SUFFIXES else None
+    files = [each for each in path.iterdir() if each.suffix in (*BAG_SUFFIXES, ".zstd")]
+    if files and (path / BAG_INDEX).exists():
+        return path
+    # A recorder that was killed leaves its file without the index.
+    return files[0] if len(files) == 1 and not any(each.is_dir() for each in path.iterdir()) else None
 
 
 def check_depth(recording: Recording, sensor: SensorSettings) -> str:

@@ -7,9 +7,8 @@ from decimal import Decimal
 from pathlib import Path
 
 from splat_slam.datasets.folder import CALIBRATION_FILE, ImageFile, Listing
-from splat_slam.errors import InputError
+from splat_slam.errors import InputError, blaming
 from splat_slam.io.calibration import read_calibration
-from splat_slam.io.files import blaming
 from splat_slam.io.images import SUFFIXES
 from splat_slam.io.trajectory import MAX_STAMP_S, parse_stamp
 

@@ -15,6 +15,8 @@ class Recording(Protocol):
     """The colour stamp of each pair of images, rising."""
     dropped_frames: int
     """Colour images that were repeated, or had no depth image near."""
+    notes: dict[str, None]
+    """What was chosen or left out on opening it, in order, for the user to check."""
 
     def read(self, index: int) -> Frame:
         """One pair. Any thread may call this, in any order."""

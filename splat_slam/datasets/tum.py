@@ -7,10 +7,10 @@ from pathlib import Path
 
 from splat_slam.datasets.folder import CALIBRATION_FILE, GROUND_TRUTH_FILE, ImageFile, Listing
 from splat_slam.datasets.recording import Recording
-from splat_slam.errors import InputError
+from splat_slam.errors import InputError, blaming
 from splat_slam.geometry.camera import Camera, Pinhole
 from splat_slam.io.calibration import Calibration, read_calibration, write_calibration
-from splat_slam.io.files import blaming, read_rows, write_atomically
+from splat_slam.io.files import read_rows, write_atomically
 from splat_slam.io.trajectory import format_stamp, parse_stamp, write_trajectory
 from splat_slam.sensor.codec import encode_png
 from splat_slam.sensor.frame import Frame

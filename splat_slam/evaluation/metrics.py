@@ -23,6 +23,7 @@ class Metrics(BaseModel):
     adrift_frames: Annotated[int, Shown("In fragments that never joined the map")]
     loops: Annotated[int, Shown("Loops closed")]
     relocalizations: Annotated[int, Shown("Times found again")]
+    gated_priors: Annotated[int, Shown("Odometry and IMU steps left out as wrong")]
     dropped_frames: Annotated[int, Shown("Dropped: repeated, or no depth near")]
     fps: Annotated[float, Shown("Rate", "{:.1f} frames/s")]
     tracking_ms: Annotated[float, Shown("Tracking, a frame", "{:.1f} ms")]

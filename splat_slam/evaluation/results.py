@@ -88,6 +88,7 @@ def write_results(folder: Path, run: Run, stop: threading.Event) -> Metrics:
         adrift_frames=frames - statuses.count(Status.LOST) - len(trajectory),
         loops=len(slam.backend.loops.closed),
         relocalizations=sum(result.took_suggestion for result in slam.results),
+        gated_priors=slam.tracker.priors.gated.total(),
         dropped_frames=run.recording.dropped_frames,
         fps=frames / run.elapsed_s,
         tracking_ms=1000 * sum(slam.tracking_s) / frames,

@@ -19,6 +19,17 @@ MAX_CENTRE_OFFSET = 0.2  # of the image's size
 UNDISTORT_UNTIL = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.005  # iterations, pixels
 POLYNOMIAL_COUNTS = (0, 4, 5, 8, 12, 14)
 COEFFICIENT_COUNTS = {"plumb_bob": POLYNOMIAL_COUNTS, "rational_polynomial": POLYNOMIAL_COUNTS, "equidistant": (4,)}
+OTHER_NAMES = {
+    **dict.fromkeys(("", "none", "pinhole", "radtan", "brown conrady"), "plumb_bob"),
+    **dict.fromkeys(("fisheye", "kannala brandt4", "kannala_brandt"), "equidistant"),
+}
+
+
+def check_size(width: int, height: int, least: int = 1) -> None:
+    if not all(least <= side <= MAX_SIDE_PX for side in (width, height)):
+        raise InputError(f"the image size is {width}x{height}; the limits of a side are {least} to {MAX_SIDE_PX}")
+    if width * height > MAX_PIXELS:
+        raise InputError(f"the image size is {width}x{height}; the limit is {MAX_PIXELS:,} pixels")
 
 
 @dataclass(frozen=True)
@@ -75,10 +86,7 @@ class Camera:
 
     def __post_init__(self) -> None:
         p = self.pinhole
-        if not all(MIN_SIDE_PX <= side <= MAX_SIDE_PX for side in (p.width, p.height)):
-            raise InputError(f"the image size is {p.width}x{p.height}; a side must be {MIN_SIDE_PX} to {MAX_SIDE_PX}")
-        if p.width * p.height > MAX_PIXELS:
-            raise InputError(f"the image size is {p.width}x{p.height}; the limit is {MAX_PIXELS:,} pixels")
+        check_size(p.width, p.height, MIN_SIDE_PX)
         if not np.isfinite([p.fx, p.fy, p.cx, p.cy, *self.distortion]).all():
             raise InputError("the calibration holds a number that is not finite")
         if min(p.fx, p.fy) <= 0:
@@ -104,7 +112,12 @@ class Camera:
         if any(K[index] for index in (3, 6, 7)):
             raise InputError("the camera matrix must read [fx, 0, cx, 0, fy, cy, 0, 0, 1], row by row")
         fx, _, cx, _, fy, cy = map(float, K[:6])
-        return Camera(Pinhole(width, height, fx, fy, cx, cy), model or "plumb_bob", tuple(map(float, distortion)))
+        model, coefficients = OTHER_NAMES.get((model or "").lower(), model or ""), tuple(map(float, distortion))
+        if model == "equidistant" and not any(coefficients[4:]):  # some drivers always send five or more
+            coefficients = coefficients[:4]
+        elif model not in COEFFICIENT_COUNTS and not any(coefficients) and "conrady" in model.lower():
+            model = "plumb_bob"
+        return Camera(Pinhole(width, height, fx, fy, cx, cy), model, coefficients)
 
     @property
     def is_ideal(self) -> bool:

@@ -10,7 +10,14 @@ import numpy as np
 
 from splat_slam.arrays import Pose
 from splat_slam.errors import InputError
-from splat_slam.geometry.pose import check_position_quaternion, from_position_quaternion, from_twist, invert, to_twist
+from splat_slam.geometry.pose import (
+    check_position_quaternion,
+    from_position_quaternion,
+    from_twist,
+    invert,
+    to_position_quaternion,
+    to_twist,
+)
 from splat_slam.geometry.trajectory import NS_PER_S
 
 HISTORY_NS = 10 * NS_PER_S
@@ -52,6 +59,9 @@ class TransformTree:
             expired = bisect.bisect_left(edge.stamps_ns, edge.stamps_ns[-1] - HISTORY_NS)
             del edge.stamps_ns[:expired], edge.samples[:expired]
             self._changed.notify_all()
+
+    def add_static(self, parent: str, child: str, T_parent_child: Pose) -> None:
+        self.add(parent, child, 0, to_position_quaternion(T_parent_child), is_static=True)
 
     def forget_motion(self) -> None:
         """For when time has gone back. Static transforms are sent only once, and stay."""

@@ -8,9 +8,9 @@ import yaml
 from pydantic import BaseModel, Field, ValidationError
 
 from splat_slam.config.load import describe
-from splat_slam.errors import InputError
+from splat_slam.errors import InputError, blaming
 from splat_slam.geometry.camera import Camera
-from splat_slam.io.files import blaming, read_yaml, write_atomically
+from splat_slam.io.files import read_yaml, write_atomically
 
 
 class Calibration(NamedTuple):

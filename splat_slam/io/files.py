@@ -10,19 +10,10 @@ from typing import Any, BinaryIO
 
 import yaml
 
-from splat_slam.errors import InputError
+from splat_slam.errors import InputError, blaming
 
 MAX_TEXT_BYTES = 256 << 20
 MAX_YAML_BYTES = 1 << 20
-
-
-@contextmanager
-def blaming(place: Path | str) -> Iterator[None]:
-    """Puts the place in front of any input or system error raised inside."""
-    try:
-        yield
-    except (InputError, OSError) as error:
-        raise InputError(f"{place}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

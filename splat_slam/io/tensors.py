@@ -9,8 +9,8 @@ import numpy as np
 import safetensors
 
 from splat_slam.arrays import Array
-from splat_slam.errors import InputError
-from splat_slam.io.files import blaming, replacing
+from splat_slam.errors import InputError, blaming
+from splat_slam.io.files import replacing
 from splat_slam.paging import Blob
 
 TYPE_NAMES = {"uint8": "U8", "int64": "I64", "float32": "F32", "float64": "F64"}

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from splat_slam.arrays import Pose
-from splat_slam.errors import InputError
+from splat_slam.errors import InputError, blaming
 from splat_slam.geometry.pose import from_position_quaternion, to_position_quaternion
 from splat_slam.geometry.trajectory import NS_PER_S, Trajectory
-from splat_slam.io.files import blaming, read_rows, write_atomically
+from splat_slam.io.files import read_rows, write_atomically
 
 MAX_STAMP_S = 9 * 10**9  # the most that 64 bits of nanoseconds hold
 

@@ -2,27 +2,22 @@
 
 import threading
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image
 
-from splat_slam.errors import InputError
+from splat_slam.errors import blaming
 from splat_slam.geometry.camera import Camera
-from splat_slam.io.files import blaming
 from splat_slam.io.images import read_mask
-from splat_slam.ros import qos
-from splat_slam.ros.messages import frame_name, to_camera, to_ns
 from splat_slam.ros.node import SlamNode
-from splat_slam.sensor.decode import decode_color, decode_depth
+from splat_slam.ros.topic import SILENT_S, Topic
+from splat_slam.sensor.decode import decode_color, frame_name, to_ns
 from splat_slam.sensor.frame import Frame
 from splat_slam.sensor.pairing import COLOR, DEPTH, UNPAIRED, Pairer
+from splat_slam.sensor.stream import Lookup, Stream, Topics, info_topic
 
-SILENT_S = 2.5
-MAX_LISTED_TOPICS = 10
 FALLBACK_FRAME = "camera_optical_frame"
 
 
@@ -39,65 +34,30 @@ class Capture(NamedTuple):
     camera_frame: str
 
 
-class _Topic:
-    """A subscription that asks for no more than its publishers offer, and no less."""
-
-    def __init__(
-        self, node: SlamNode, kind: Any, name: str, callback: Callable[[Any], None], lasts: bool = False
-    ) -> None:
-        """A message that `lasts` is wanted even if it was sent before this node started."""
-        self._node, self._kind, self._callback, self._lasts = node, kind, callback, lasts
-        self.name, self.heard_at, self.was_heard = node.resolve_topic_name(name), time.monotonic(), False
-        self._subscribe = partial(node.create_subscription, kind, name, self._hear)
-        self._policies = ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE
-        self._subscription = self._subscribe(qos.IMAGES)
-
-    def match_publishers(self) -> None:
-        if offers := [each.qos_profile for each in self._node.get_publishers_info_by_topic(self.name)]:
-            is_reliable = all(each.reliability == ReliabilityPolicy.RELIABLE for each in offers)
-            is_latched = all(each.durability == DurabilityPolicy.TRANSIENT_LOCAL for each in offers)
-            policies = (
-                ReliabilityPolicy.RELIABLE if is_reliable else ReliabilityPolicy.BEST_EFFORT,
-                DurabilityPolicy.TRANSIENT_LOCAL if is_latched and self._lasts else DurabilityPolicy.VOLATILE,
-            )
-            if policies != self._policies:
-                self._node.destroy_subscription(self._subscription)
-                profile = QoSProfile(depth=qos.IMAGES.depth, reliability=policies[0], durability=policies[1])
-                self._policies, self._subscription = policies, self._subscribe(profile)
-
-    def complain_if_silent(self) -> bool:
-        if is_silent := time.monotonic() - self.heard_at > SILENT_S:
-            kind, node = f"sensor_msgs/msg/{self._kind.__name__}", self._node
-            others = [
-                name
-                for name, kinds in node.get_topic_names_and_types()
-                if kind in kinds and node.count_publishers(name)
-            ]
-            others = [name for name in others if name != self.name and "/view/" not in name][:MAX_LISTED_TOPICS]
-            cause = "its publisher sends nothing" if node.count_publishers(self.name) else "nothing publishes it"
-            found = f"other {self._kind.__name__} topics: {', '.join(others) or 'none'}"
-            node.health.complain(f"seconds without {self.name}", f"{self.name} is silent: {cause} ({found})")
-        return is_silent
-
-    def _hear(self, message: Any) -> None:
-        self.heard_at, self.was_heard = time.monotonic(), True
-        self._callback(message)
-
-
 class CameraInput:
-    def __init__(self, node: SlamNode) -> None:
+    def __init__(self, node: SlamNode, lookup: Lookup) -> None:
         self._node, self._pairer = node, Pairer[Image](node.settings.input.max_pair_gap_s)
-        self._info: CameraInfo | None = None
         self._newest: Pair | None = None
         self._arrival = threading.Condition()
         self.paired_at: float | None = None
         self._started = time.monotonic()
-        self._color = _Topic(node, Image, "color/image", partial(self._hear_image, COLOR))
-        self._depth = _Topic(node, Image, "depth/image", partial(self._hear_image, DEPTH))
-        self._calibration = _Topic(node, CameraInfo, "color/camera_info", self._hear_info, lasts=True)
-        self._mask_topic, self._mask_message = _Topic(node, Image, "mask", self._hear_mask, lasts=True), None
+        self._color = Topic(node, Image, "color/image", partial(self._hear_image, COLOR), transport="/compressed")
+        self._depth = Topic(node, Image, "depth/image", partial(self._hear_image, DEPTH), transport="/compressedDepth")
+        self._calibration = self._info_topic("color", self._color)
+        self._depth_calibration = self._info_topic("depth", self._depth)
+        self._mask_topic, self._mask_message = Topic(node, Image, "mask", self._hear_mask, lasts=True), None
+        self._topics = self._color, self._depth, self._calibration, self._depth_calibration, self._mask_topic
+        self._stream = Stream(Topics(*(topic.name for topic in self._topics[:4])), node.settings.input, lookup)
         self._fixed_mask = read_mask(Path(file)) if (file := node.settings.input.mask_file) else None
         node.every(0.2, self._match_publishers)
+
+    def _info_topic(self, stream: str, images: Topic) -> Topic:
+        """Beside the images, unless it is remapped."""
+        name, resolve = f"{stream}/camera_info", self._node.resolve_topic_name
+        name = info_topic(images.name) if resolve(name) == resolve(name, only_expand=True) else name
+        return Topic(
+            self._node, CameraInfo, name, lambda info: setattr(self._stream, f"{stream}_info", info), lasts=True
+        )
 
     def next_pair(self, wait_s: float) -> Pair | None:
         with self._arrival:
@@ -106,25 +66,13 @@ class CameraInput:
         return pair
 
     def decode(self, pair: Pair) -> Capture:
-        settings, color, depth = self._node.settings, pair.color, pair.depth
-        with blaming(self._color.name):
-            pixels = decode_color(color)
-        with blaming(self._depth.name):
-            readings, unit_m = decode_depth(depth, settings.input.depth_units_per_m)
-            if readings.shape != pixels.shape[:2]:
-                sizes = f"is {depth.width}x{depth.height} and colour is {color.width}x{color.height}"
-                raise InputError(f"{sizes}; use the driver's depth topic that is aligned to colour")
-        if (info := self._info) is None:
-            raise InputError(f"waiting for a calibration on {self._calibration.name}")
-        with blaming(self._calibration.name):
-            camera = to_camera(info, settings.rectified).resized(color.width, color.height)
-        frame = Frame(to_ns(color.header.stamp), pixels, to_ns(depth.header.stamp), readings, unit_m)
+        frame, camera = self._stream.frame(pair.color, pair.depth)
         if self._fixed_mask is not None:
             frame = frame.without(self._fixed_mask)
         if mask := self._mask_message:
             with blaming(self._mask_topic.name):
                 frame = frame.without(decode_color(mask).any(axis=2))
-        return Capture(frame, camera, self._camera_frame(color, info))
+        return Capture(frame, camera, self._camera_frame(pair.color, self._stream.color_info))
 
     def explain_silence(self) -> None:
         """Call once a second."""
@@ -149,14 +97,11 @@ class CameraInput:
         return name
 
     def _match_publishers(self) -> None:
-        for topic in self._color, self._depth, self._calibration, self._mask_topic:
+        for topic in self._topics:
             topic.match_publishers()
 
     def _hear_mask(self, message: Image) -> None:
         self._mask_message = message
-
-    def _hear_info(self, message: CameraInfo) -> None:
-        self._info = message
 
     def _hear_image(self, stream: int, message: Image) -> None:
         health = self._node.health

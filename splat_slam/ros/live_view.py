@@ -17,10 +17,11 @@ from splat_slam.map.keyframe import WORLD
 from splat_slam.map.renderer import Renderer
 from splat_slam.map.replica import Replica
 from splat_slam.ros import qos
-from splat_slam.ros.messages import byte_field, camera_message, frame_name, header, image_message, to_pose
+from splat_slam.ros.messages import byte_field, camera_message, header, image_message, to_pose
 from splat_slam.ros.node import SlamNode
 from splat_slam.ros.transforms import Transforms
 from splat_slam.sensor.codec import encode_jpeg
+from splat_slam.sensor.decode import frame_name
 
 GLIDE_S = 0.15  # the view eases toward its goal, which hides poses that come late or in bursts
 UP = np.array([0.0, 0.0, 1.0])

@@ -12,9 +12,8 @@ from sensor_msgs.msg import CameraInfo
 from splat_slam import msg
 from splat_slam.arrays import Pose
 from splat_slam.config.settings import Settings
-from splat_slam.errors import InputError
+from splat_slam.errors import InputError, blaming
 from splat_slam.geometry.camera import Camera
-from splat_slam.io.files import blaming
 from splat_slam.map.keyframe import MAIN, AnchoredPose, Keyframe, Source
 from splat_slam.map.update import Chunk, MapUpdate
 from splat_slam.paging import Blob
@@ -26,11 +25,9 @@ from splat_slam.ros.messages import (
     image_message,
     pose_message,
     time_message,
-    to_camera,
-    to_ns,
     to_pose,
 )
-from splat_slam.sensor.decode import decode_color, decode_depth
+from splat_slam.sensor.decode import decode_color, decode_depth, to_camera, to_ns
 from splat_slam.sensor.frame import MASKED, Frame, PackedFrame, millimetres
 from splat_slam.sensor.motion import Motion, Timing
 from splat_slam.sensor.rectify import rectifier_for

@@ -26,10 +26,11 @@ from splat_slam.ros.map_display import MapDisplay
 from splat_slam.ros.map_folder import MapFolder
 from splat_slam.ros.map_messages import NO_EPOCH, new_epoch, to_frame_poses, to_keyframe, to_query
 from splat_slam.ros.map_server import MapServer
-from splat_slam.ros.messages import camera_message, header, pose_message, to_camera
+from splat_slam.ros.messages import camera_message, header, pose_message
 from splat_slam.ros.node import SlamNode
 from splat_slam.ros.planning_services import PlanningServices
 from splat_slam.ros.space_builder import SpaceBuilder
+from splat_slam.sensor.decode import to_camera
 from splat_slam.slam import warm_up
 from splat_slam.splats.device import choose_device
 from splat_slam.srv import LoadMap, Relocalize, SaveMap

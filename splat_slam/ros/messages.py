@@ -14,12 +14,9 @@ from splat_slam.arrays import Array, Pose
 from splat_slam.geometry.camera import Camera
 from splat_slam.geometry.pose import from_position_quaternion, to_position_quaternion
 from splat_slam.geometry.trajectory import NS_PER_S
+from splat_slam.sensor.decode import numbers_of
 
 ENCODINGS = {("uint8", 3): "rgb8", ("uint16", 2): "16UC1", ("float32", 2): "32FC1", ("float32", 3): "32FC3"}
-
-
-def to_ns(stamp: Time) -> int:
-    return stamp.sec * NS_PER_S + stamp.nanosec
 
 
 def time_message(stamp_ns: int) -> Time:
@@ -28,11 +25,6 @@ def time_message(stamp_ns: int) -> Time:
 
 def header(stamp_ns: int, frame: str) -> Header:
     return Header(stamp=time_message(stamp_ns), frame_id=frame)
-
-
-def frame_name(frame_id: str) -> str:
-    """ROS 1 wrote a slash before frame names, and tf2 ignores it."""
-    return frame_id.removeprefix("/")
 
 
 def byte_field(data: Any) -> "array.array[int]":
@@ -45,10 +37,6 @@ def byte_field(data: Any) -> "array.array[int]":
 def float_field(values: Any, kind: str = "f") -> "array.array[float]":
     """The same for floats; the kind "d" is for float64."""
     return array.array(kind, np.asarray(values, kind).tobytes())
-
-
-def numbers_of(position: Point | Vector3, rotation: Quaternion) -> tuple[float, ...]:
-    return position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w
 
 
 def to_pose(message: PoseMessage) -> Pose:
@@ -83,13 +71,6 @@ def image_message(stamp: Header, image: Array) -> Image:
         "encoding": ENCODINGS[image.dtype.name, image.ndim],
     }
     return Image(header=stamp, data=byte_field(image), **layout)
-
-
-def to_camera(info: CameraInfo, rectified: bool = False) -> Camera:
-    """A raw image goes with K and D, and a rectified one with P, unless the driver left that empty."""
-    if rectified and info.p[0]:
-        return Camera.from_matrix(info.width, info.height, np.reshape(info.p, (3, 4))[:, :3].ravel().tolist(), None, [])
-    return Camera.from_matrix(info.width, info.height, info.k.tolist(), info.distortion_model, info.d)
 
 
 def camera_message(stamp: Header, camera: Camera) -> CameraInfo:

@@ -7,9 +7,10 @@ from splat_slam.errors import InputError
 from splat_slam.planning.paths import Outcome, check_path
 from splat_slam.process import give_way
 from splat_slam.ros.jobs import Jobs
-from splat_slam.ros.messages import byte_field, float_field, to_camera
+from splat_slam.ros.messages import byte_field, float_field
 from splat_slam.ros.node import SlamNode
 from splat_slam.ros.space_builder import SpaceBuilder
+from splat_slam.sensor.decode import to_camera
 from splat_slam.srv import CheckPath, QueryDistance, ScoreViews
 
 NICENESS = 5

@@ -30,6 +30,14 @@ HOLD_S = 0.7  # after this long without a pose, map -> odom stops, and so does N
 class Mount(NamedTuple):
     base_frame: str
     T_base_camera: Pose
+    """To the optical axes, like the next."""
+    T_frame_camera: Pose
+    """From the frame that the images name."""
+
+    @property
+    def is_optical(self) -> bool:
+        """The base is the camera's optical frame itself."""
+        return bool((self.T_base_camera == np.eye(4)).all())
 
 
 class _Fix(NamedTuple):

@@ -1,10 +1,11 @@
-"""Qualities of service. All are reliable: best effort loses nearly every large message."""
+"""Qualities of service. Nearly all are reliable: best effort loses nearly every large message."""
 
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 STATIC_TRANSFORMS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 TRANSFORMS = QoSProfile(depth=100)
+READINGS = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)  # small, and from any kind of publisher
 POSES = QoSProfile(depth=10)
 NEWEST = QoSProfile(depth=1)
 IMAGES = QoSProfile(depth=4)

@@ -12,8 +12,9 @@ from splat_slam.errors import InputError
 from splat_slam.map.keyframe import AnchoredPose
 from splat_slam.ros import qos
 from splat_slam.ros.map_messages import query_request
-from splat_slam.ros.messages import frame_name, to_pose
+from splat_slam.ros.messages import to_pose
 from splat_slam.ros.node import SlamNode
+from splat_slam.sensor.decode import frame_name
 from splat_slam.srv import Relocalize
 from splat_slam.tracking.result import Query
 

@@ -8,10 +8,9 @@ import numpy as np
 from sensor_msgs.msg import CameraInfo
 
 from splat_slam.arrays import Pose
-from splat_slam.errors import InputError
+from splat_slam.errors import InputError, blaming
 from splat_slam.geometry.camera import Camera
 from splat_slam.geometry.pose import T_BODY_OPTICAL
-from splat_slam.io.files import blaming
 from splat_slam.kernels.workers import Workers
 from splat_slam.map.renderer import Renderer, warm_up_renderer
 from splat_slam.map.replica import Replica
@@ -20,9 +19,10 @@ from splat_slam.process import give_way, thread_count
 from splat_slam.ros.jobs import Jobs
 from splat_slam.ros.live_view import LiveView
 from splat_slam.ros.map_follower import MapFollower
-from splat_slam.ros.messages import camera_message, float_field, frame_name, header, image_message, to_camera, to_pose
+from splat_slam.ros.messages import camera_message, float_field, header, image_message, to_pose
 from splat_slam.ros.node import SlamNode
 from splat_slam.ros.transforms import Transforms
+from splat_slam.sensor.decode import frame_name, to_camera
 from splat_slam.splats.device import choose_device
 from splat_slam.srv import Render, ScoreViews
 

@@ -3,14 +3,16 @@
 import threading
 import time
 from collections import deque
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from splat_slam import msg
-from splat_slam.errors import InputError
+from splat_slam.arrays import Pose
+from splat_slam.errors import InputError, blaming
 from splat_slam.geometry.pose import T_BODY_OPTICAL
-from splat_slam.io.files import blaming
 from splat_slam.map.keyframe import MAIN, AnchoredPose
 from splat_slam.ros.camera_input import CameraInput, Capture, Pair
 from splat_slam.ros.keyframe_sender import KeyframeSender
@@ -19,6 +21,7 @@ from splat_slam.ros.map_messages import keyframe_message, new_epoch
 from splat_slam.ros.mount import find_mount, start_pose
 from splat_slam.ros.node import SlamNode
 from splat_slam.ros.pose_output import PoseOutput
+from splat_slam.ros.prior_input import PriorInput
 from splat_slam.ros.relocalizer import HINT_RADIUS_M, Relocalizer
 from splat_slam.ros.status import StatusOutput
 from splat_slam.ros.transforms import Transforms
@@ -50,7 +53,8 @@ class TrackingNode(SlamNode):
         self._relocalizer, self._last_stamp_ns = Relocalizer(self), 0
         self._start_map(new_epoch())
         warm_up_tracker(self._device.name)  # before subscribing, so that a player that waits for us loses nothing
-        self._input = CameraInput(self)
+        self._input = CameraInput(self, self._transforms.tree.lookup)
+        self._priors = PriorInput(self)
         self._status = StatusOutput(self, self._input)
 
     def work(self) -> None:
@@ -104,7 +108,8 @@ class TrackingNode(SlamNode):
 
     def _process(self, pair: Pair) -> None:
         capture, tracker = self._input.decode(pair), self._tracker
-        frame = capture.frame
+        mount_to = partial(self._mount_to, capture.camera_frame, capture.frame.stamp_ns)
+        frame = replace(capture.frame, priors=self._priors.at(capture.frame.stamp_ns, mount_to))
         tracker.use_camera(capture.camera)
         if frame.stamp_ns < self._last_stamp_ns:
             self.health.complain("jumps back in time", "time went back, as when a bag loops; looking for the camera")
@@ -116,12 +121,13 @@ class TrackingNode(SlamNode):
                 raise InputError(f"waiting for the mapping node to load {self.settings.map_file or 'a map'}")
             check_depth_range(frame.readings_m(), self.settings.sensor)
             mount = find_mount(self, self._transforms, capture.camera_frame, frame.stamp_ns, TRANSFORM_WAIT_S)
-            tracker.T_world_start = start_pose(self, capture, mount, tracker.rectifier)
+            tracker.T_world_start = start_pose(self, frame, mount, tracker.rectifier)
         if self.settings.tf_mode == "external":
             with blaming("waiting for the camera's pose"):
                 pose = self._transforms.tree.lookup(
                     self.map_frame, capture.camera_frame, frame.stamp_ns, TRANSFORM_WAIT_S
                 )
+                pose = pose @ find_mount(self, self._transforms, capture.camera_frame, frame.stamp_ns).T_frame_camera
             result = tracker.follow(frame, pose)
         else:
             if answer := self._relocalizer.answer(self._epoch):
@@ -146,7 +152,15 @@ class TrackingNode(SlamNode):
         if self._relocalizer.is_free and self.settings.tf_mode != "external":
             self._ask_for_a_fix(capture, result.query)
 
+    def _mount_to(self, camera_frame: str, stamp_ns: int, frame: str) -> Pose:
+        mount = find_mount(self, self._transforms, camera_frame, stamp_ns)
+        return self._transforms.tree.lookup(frame or mount.base_frame, camera_frame, stamp_ns) @ mount.T_frame_camera
+
     def _account_for(self, result: TrackingResult) -> None:
+        while gated := self._tracker.priors.gated:
+            source, count = gated.popitem()
+            problem = f"the {source} jumps or disagrees with the images, and is left out; check its scale and its mount"
+            self.health.complain(f"{source} steps gated", problem, count)
         remedy = "point the camera at a place that is in the map, or call reset"
         if result.took_suggestion:
             self.health.count("relocalizations")
@@ -163,7 +177,7 @@ class TrackingNode(SlamNode):
         if (T_map_base := self._relocalizer.take_hint()) is not None:
             mount = find_mount(self, self._transforms, capture.camera_frame, capture.frame.stamp_ns, TRANSFORM_WAIT_S)
             # RViz gives a level pose with x forward, even where the base is an optical frame.
-            if mount.base_frame == capture.camera_frame and T_map_base[2, 2] > 1 - 1e-6:
+            if mount.is_optical and T_map_base[2, 2] > 1 - 1e-6:
                 T_map_base = T_map_base @ T_BODY_OPTICAL
             image = self._tracker.rectifier.rectify(capture.frame)
             self._relocalizer.ask(Query(image, T_map_base @ mount.T_base_camera, HINT_RADIUS_M), is_hinted=True)

@@ -12,8 +12,9 @@ from splat_slam.arrays import Pose
 from splat_slam.errors import InputError
 from splat_slam.geometry.transform_tree import TransformTree
 from splat_slam.ros import qos
-from splat_slam.ros.messages import frame_name, numbers_of, to_ns, transform_message
+from splat_slam.ros.messages import transform_message
 from splat_slam.ros.node import SlamNode
+from splat_slam.sensor.decode import frame_name, numbers_of, to_ns
 
 REMEMBERED = 100
 CLAIM_LASTS_S = 5.0

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from splat_slam.arrays import Array
+from splat_slam.arrays import Array, Pose
 from splat_slam.config.settings import SensorSettings
 from splat_slam.errors import InputError
 from splat_slam.geometry.trajectory import NS_PER_S
@@ -17,6 +18,17 @@ from splat_slam.sensor.codec import decode, encode_jpeg, encode_png
 JPEG_QUALITY = 95
 MASKED = 1  # a depth too near to be real marks a pixel whose colour must be ignored too
 NO_READING = 65535  # some sensors send this in place of 0
+
+
+class Priors(NamedTuple):
+    """What other sensors say at a frame's stamp, where they say anything."""
+
+    T_wheels_camera: Pose | None = None
+    """In the frame of the robot's own odometry."""
+    T_gyro_camera: Pose | None = None
+    """Only its rotation counts: the sum of the gyroscope's readings."""
+    up: Array | None = None
+    """A unit vector in the camera's frame, from gravity."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +43,7 @@ class Frame:
     depth: Array
     """uint16 [H, W], along z; 0 is no reading."""
     depth_unit_m: float
+    priors: Priors = field(default_factory=Priors)
 
     @property
     def depth_delay_s(self) -> float:

@@ -14,12 +14,24 @@ SAME_PLANE = math.cos(math.radians(8))
 MAX_TILT = math.cos(math.radians(70))
 MAX_WALL_TILT = math.sin(math.radians(30))
 MIN_SHARE = 0.04
+MIN_SLOPE, MAX_SLOPE = math.cos(math.radians(2)), math.cos(math.radians(20))
 T_OPTICAL_BODY = invert(T_BODY_OPTICAL)
 
 
-def level_start(image: IdealImage, T_camera_body: Pose = T_OPTICAL_BODY) -> Pose:
-    """T_map_camera, for a map with its origin at a body that is roughly upright, z up, and x the way that it faces."""
-    return invert(level_frame(T_camera_body, find_up(image, T_camera_body[:3, 2]), forward=T_camera_body[:3, 0]))
+def level_start(
+    image: IdealImage, gravity_up: Array | None, T_camera_body: Pose = T_OPTICAL_BODY, is_level: bool = False
+) -> Pose:
+    """T_map_camera, for a map with its origin at a body, z up, and x the way that the body faces.
+
+    Unless the body `is_level`, the floor decides. Gravity overrules either on a slope, but not if it is far off.
+    """
+    up = T_camera_body[:3, 2]
+    if not is_level:
+        found = find_up(image, up if gravity_up is None else gravity_up)
+        up = found if gravity_up is None or found @ gravity_up > MAX_SLOPE else find_up(image, up)
+    if gravity_up is not None and MAX_SLOPE < up @ gravity_up < MIN_SLOPE:
+        up = gravity_up
+    return invert(level_frame(T_camera_body, up, forward=T_camera_body[:3, 0]))
 
 
 def find_up(image: IdealImage, guess: Array) -> Array:

@@ -12,7 +12,8 @@ from splat_slam.sensor.rectify import IdealImage
 class Status(Enum):
     GOOD = "good"
     WEAK = "weak"
-    """The frame leaves some direction free, as a blank wall does, or a map that is only localised in has ended."""
+    """The frame leaves some direction free, as a blank wall does, the wheels carry the pose, or a map that is
+    only localised in has ended."""
     ADRIFT = "adrift"
     """The camera is tracked in a fragment whose place in the map is not known yet."""
     LOST = "lost"

@@ -9,7 +9,7 @@ from splat_slam.tracking.align import START_SIGMAS, Alignment, align
 from splat_slam.tracking.features import Match
 from splat_slam.tracking.pyramid import LEVELS, Pyramid
 from splat_slam.tracking.reference import Reference
-from splat_slam.tracking.state import State
+from splat_slam.tracking.state import State, Step
 from splat_slam.tracking.timing import TimingEstimate
 from splat_slam.tracking.verdict import Verdict, judge
 
@@ -39,15 +39,18 @@ class Aligner:
         last: State,
         elapsed_s: float | None,
         from_corners: Callable[[], Match | None],
+        measured: Step | None,
     ) -> tuple[Alignment, Verdict]:
         """Starts from the motion so far. Unless that convinces, it also starts from matched corners, or from rest."""
         tried = []
-        if elapsed_s is not None:
-            alignment = self._from_motion(reference, pyramid, last.predicted(elapsed_s))
+        for step in (measured, None) if measured else (None,):
+            if elapsed_s is None:
+                break
+            alignment = self._from_motion(reference, pyramid, last.predicted(elapsed_s, step))
             tried.append((alignment, verdict := judge(alignment, self._settings)))
             if verdict is Verdict.CONVINCING:
                 self._timing.update(alignment.equations, alignment.state.velocity, elapsed_s)
-                return tried[0]
+                return tried[-1]
         matched = from_corners()
         alignment = align(
             reference, pyramid, last.restarted(matched.T_known_seen if matched else last.T_keyframe_camera), self.timing

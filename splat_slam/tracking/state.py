@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,18 @@ STAMP_JITTER_S = 0.005
 EXPOSURE_SIGMA = np.array([0.1, 0.02])  # gain and offset, from one frame to the next
 DOUBT_SIGMA, RULED_OUT_SIGMAS = 0.05, 8.0
 MAX_CERTAIN_SIGMA = 0.02  # metres or radians
+
+
+class Step(NamedTuple):
+    """The motion since the last frame, as other sensors measured it."""
+
+    twist: Array
+    sigmas: Array
+    """Infinite where they say nothing."""
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(np.isfinite(self.sigmas).all())
 
 
 @dataclass(frozen=True)
@@ -58,13 +71,11 @@ class State:
         change[POSE] = to_twist(invert(other.T_keyframe_camera) @ self.T_keyframe_camera)
         return change
 
-    def predicted(self, elapsed_s: float) -> State:
-        """At constant velocity, with white noise for the acceleration."""
+    def predicted(self, elapsed_s: float, measured: Step | None = None) -> State:
+        """At constant velocity, with white noise for the acceleration, and corrected by what was measured."""
         kept = math.exp(-elapsed_s / VELOCITY_MEMORY_S)
         coasted_s, velocity = VELOCITY_MEMORY_S * (1 - kept), self.values[VELOCITY]
-        step = from_twist(velocity * coasted_s)
         transition, noise, unit = np.eye(SIZE), np.zeros((SIZE, SIZE)), np.eye(6)
-        transition[POSE, POSE] = adjoint(invert(step))
         transition[POSE, VELOCITY], transition[VELOCITY, VELOCITY] = coasted_s * unit, kept * unit
 
         density = np.diag(ACCELERATION_NOISE**2)
@@ -75,9 +86,21 @@ class State:
 
         values = self.values.copy()
         values[VELOCITY] *= kept
-        return State(
-            normalize(self.T_keyframe_camera @ step), values, transition @ self.covariance @ transition.T + noise
-        )
+        twist = velocity * coasted_s
+        if measured:  # the step's own error leaves out that of the pose that it starts from
+            axes = np.flatnonzero(np.isfinite(measured.sigmas))
+            spread = coasted_s**2 * self.covariance[VELOCITY, VELOCITY] + noise[POSE, POSE]
+            weights = np.linalg.inv(spread[np.ix_(axes, axes)] + np.diag(measured.sigmas[axes] ** 2))
+            surprise = weights @ (measured.twist - twist)[axes]
+            twist = twist + spread[:, axes] @ surprise
+        step = from_twist(twist)
+        transition[POSE, POSE] = adjoint(invert(step))
+        covariance = transition @ self.covariance @ transition.T + noise
+        if measured:
+            shared = (coasted_s * transition @ self.covariance[:, VELOCITY] + noise[:, POSE])[:, axes]
+            values[VELOCITY] += shared[VELOCITY] @ surprise
+            covariance -= shared @ weights @ shared.T
+        return State(normalize(self.T_keyframe_camera @ step), values, covariance)
 
     def loosened(self) -> State:
         """With the pose in doubt again."""

@@ -19,6 +19,7 @@ from splat_slam.tracking.align import Alignment
 from splat_slam.tracking.features import Match, find_corners, locate
 from splat_slam.tracking.local_map import LocalMap
 from splat_slam.tracking.movers import MoverDetector
+from splat_slam.tracking.priors import MotionPriors
 from splat_slam.tracking.pyramid import Pyramid
 from splat_slam.tracking.recovery import Patience
 from splat_slam.tracking.reference import Reference, build_reference
@@ -26,11 +27,12 @@ from splat_slam.tracking.result import Estimate, Query, Status, TrackingResult
 from splat_slam.tracking.starts import Aligner
 from splat_slam.tracking.state import POSE, VELOCITY, State
 from splat_slam.tracking.verdict import Verdict, has_depth, is_covered
-from splat_slam.tracking.verify import verify
+from splat_slam.tracking.verify import confirm, verify
 
 KEYFRAME_OVERLAP = 0.6
 MAX_COAST_S = 0.5  # after a longer gap, the motion before it says nothing
 CHANGE_PERIOD_S, CHANGED_SHARE = 0.5, 0.02  # a changed scene gets a keyframe even if the camera stands still
+MAX_BLIND_S = 5.0
 MIN_MAPPED_SHARE = 0.2
 SEARCH_RADIUS_M, DRIFT_SHARE = 1.0, 0.1  # around a camera that has left the map
 
@@ -66,6 +68,7 @@ class Tracker:
         self._settings, self._localize = settings, localize
         self._aligner, self._movers, self._patience = Aligner(settings), MoverDetector(), Patience(settings.tracking)
         self._state, self._stamp_ns, self._unmapped_m = State.at_start(), 0, 0.0
+        self.priors, self._blind_s = MotionPriors(), 0.0
         self._base: _Base | None = None
         self._suggestion: AnchoredPose | None = None
 
@@ -115,19 +118,26 @@ class Tracker:
         inlier_share = 0.0
         if base := self._base:
             pyramid, from_corners = Pyramid.of(image, frame.depth_delay_s), partial(base.locate, image)
-            alignment, verdict = self._aligner.best(
-                self._reference(base), pyramid, self._state, self._elapsed_s(frame), from_corners
-            )
+            last, elapsed_s = self._state, self._elapsed_s(frame)
+            step = self.priors.step(frame.priors, last, elapsed_s)
+            alignment, verdict = self._aligner.best(self._reference(base), pyramid, last, elapsed_s, from_corners, step)
             inlier_share = alignment.inlier_share
             if verdict >= Verdict.PLAUSIBLE:
-                is_keyframe = may_be_keyframe and self._needs_keyframe(frame, alignment, base)
+                if last.is_certain and alignment.state.is_certain and not self._blind_s:
+                    self.priors.learn(invert(last.T_keyframe_camera) @ alignment.state.T_keyframe_camera)
+                is_keyframe, self._blind_s = may_be_keyframe and self._needs_keyframe(frame, alignment, base), 0.0
                 return self._go_on(frame, alignment.state, base, inlier_share, is_keyframe)
+            # A short jump of the wheels is bridged, once they have begun to carry the pose.
+            if elapsed_s and ((step and step.is_whole) or (self._blind_s and self.priors.has_just_jumped)):
+                predicted = last.predicted(elapsed_s, step)
+                if carried := self._on_wheels(frame, image, predicted, base, elapsed_s, may_be_keyframe):
+                    return carried
 
         if not may_be_keyframe or is_covered(image):
             return TrackingResult(frame.stamp_ns, Status.LOST, inlier_share)
         if not self._localize and self._patience.has_run_out(image, frame.stamp_ns) and not awaits_fix:
-            last = base.pose.moved(self._state.T_keyframe_camera) if base else AnchoredPose(WORLD, np.eye(4))
-            return self._start(frame, State.at_start(), last, 1.0, Source.GUESSED)
+            guess = base.pose.moved(self._state.T_keyframe_camera) if base else AnchoredPose(WORLD, np.eye(4))
+            return self._start(frame, State.at_start(), guess, 1.0, Source.GUESSED)
         return TrackingResult(frame.stamp_ns, Status.LOST, inlier_share, query=Query(image))
 
     def follow(self, frame: Frame, T_world_camera: Pose) -> TrackingResult:
@@ -148,6 +158,22 @@ class Tracker:
     def _elapsed_s(self, frame: Frame) -> float | None:
         elapsed_s = (frame.stamp_ns - self._stamp_ns) / NS_PER_S
         return elapsed_s if 0 < elapsed_s <= MAX_COAST_S else None
+
+    def _on_wheels(
+        self, frame: Frame, image: IdealImage, state: State, base: _Base, elapsed_s: float, may_be_keyframe: bool
+    ) -> TrackingResult | None:
+        """Carries the pose while the camera sees nothing. One that sees and was not blind may have been lifted."""
+        sees = has_depth(image) and not is_covered(image)
+        if (sees and not self._blind_s) or self._blind_s > MAX_BLIND_S:
+            return None
+        if not (sees and may_be_keyframe):
+            self._blind_s += elapsed_s
+            return self._go_on(frame, state, base, 0.0, is_keyframe=False)
+        planes = self.map.planes(base.pose.moved(state.T_keyframe_camera), image.camera, self.rectifier.stride)
+        if not (confirmed := confirm(planes, state, image, self._settings.tracking)):
+            return None
+        self._blind_s, self._movers = 0.0, MoverDetector()
+        return self._go_on(frame, confirmed, base, 1.0, is_keyframe=True)
 
     def _has_moved(self, state: State, base: _Base) -> bool:
         return view_change(state.T_keyframe_camera, base.keyframe.depth_m) > self._settings.tracking.keyframe_spacing
@@ -171,7 +197,7 @@ class Tracker:
     ) -> TrackingResult:
         """At a pose that does not follow from the last."""
         T_odom = self._base.T_odom_keyframe @ self._state.T_keyframe_camera if self._base else np.eye(4)
-        self._state, self._movers, self._unmapped_m = state, MoverDetector(), 0.0
+        self._state, self._movers, self._unmapped_m, self._blind_s = state, MoverDetector(), 0.0, 0.0
         self._without_movers(frame, T_odom)
         self._aligner.has_foreground_moved = True
         return self._result(
@@ -205,6 +231,7 @@ class Tracker:
     def _result(self, frame: Frame, base: _Base, inlier_share: float, is_keyframe: bool) -> TrackingResult:
         state, self._stamp_ns, query = self._state, frame.stamp_ns, None
         self._patience.reset()
+        self.priors.remember(frame.priors)
         pose, T_odom = base.pose.moved(state.T_keyframe_camera), base.T_odom_keyframe @ state.T_keyframe_camera
         known, fragment = self.map.resolve(pose)
         T_world = known.in_world(self.map.anchors)
@@ -212,7 +239,7 @@ class Tracker:
             Status.ADRIFT
             if fragment != MAIN
             else Status.GOOD
-            if state.is_certain and not self._unmapped_m
+            if state.is_certain and not (self._unmapped_m or self._blind_s)
             else Status.WEAK
         )
         if is_keyframe and self._unmapped_m:

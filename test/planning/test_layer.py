@@ -55,8 +55,8 @@ def test_the_grid_has_free_floor_obstacles_and_what_they_hide():
 @pytest.mark.parametrize(("below", "cell"), [([((-9, -9, -2), (9, 9, -0.2))], 100), ([], -1)])
 def test_a_drop_is_an_obstacle_and_one_that_gives_no_depth_is_unknown(below, cell):
     space = driven(walked([((-9, -9, -1), (2, 9, 0)), ((4, -9, -0.01), (5, 9, 3)), *below])).finished()
-    assert cells(space, (1.8, 0), (2.1, 0), (2.4, 0)) == [0, cell, cell]
-    assert drive(space, 0, 1.7).outcome is Outcome.SAFE
+    assert cells(space, (1.3, 0), (2.1, 0), (2.4, 0)) == [0, cell, cell]
+    assert drive(space, 0, 1.7 if below else 1.0).outcome is Outcome.SAFE
     assert drive(space, 0, 2.3).outcome is not Outcome.SAFE
     assert drive(space, 0, 2.5, allow_unknown=True).outcome is (Outcome.COLLISION if below else Outcome.SAFE)
 

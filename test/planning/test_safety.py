@@ -93,7 +93,7 @@ def test_the_mesh_is_accurate_complete_and_faces_the_room(scene):
     frame = recording.read(18)
     local = (camera.rays(camera.pixels()) * frame.depth[..., None] * frame.depth_unit_m)[frame.depth > 0][::50]
     gaps_m, nearest = KDTree(mesh.vertices).query(transform(recording.ground_truth().T_world_camera[18], local))
-    assert np.mean(gaps_m < 0.03) > 0.95
+    assert np.mean(gaps_m < 0.05) > 0.97
     assert np.median(np.abs(mesh.colors[nearest] - frame.color[frame.depth > 0][::50].astype(int))) < 5
     a, b, c = mesh.vertices[mesh.faces[::200]].transpose(1, 0, 2)
     normals = np.cross(b - a, c - a)

@@ -12,7 +12,8 @@ from splat_slam.msg import Status
 from splat_slam.srv import Render
 
 from splat_slam.geometry.pose import T_BODY_OPTICAL, from_position_quaternion, from_twist, invert, level_frame, to_twist
-from splat_slam.ros.messages import numbers_of, pose_message, to_ns, to_pose
+from splat_slam.ros.messages import pose_message, to_pose
+from splat_slam.sensor.decode import numbers_of, to_ns
 
 UP = np.array([0, 0, 1.0])
 

@@ -18,7 +18,8 @@ from splat_slam.io.map_file import load_map, save_map
 from splat_slam.map.renderer import Renderer
 from splat_slam.map.replica import Replica
 from splat_slam.ros import qos
-from splat_slam.ros.messages import pose_message, to_ns, to_pose
+from splat_slam.ros.messages import pose_message, to_pose
+from splat_slam.sensor.decode import to_ns
 
 GOOD = msg.Status.GOOD
 

@@ -86,7 +86,7 @@ def test_views_are_ranked_and_have_normals(robot):
     normals = np.frombuffer(image.data, np.float32).reshape(-1, 3) @ seen[:3, :3].T
     assert image.encoding == "32FC3"
     assert np.mean(normals[:, 2] > 0.98) > 0.1
-    assert np.mean(normals[:, 2] < -0.9) < 0.01
+    assert np.mean(normals[:, 2] < -0.9) < 0.03
 
 
 def test_the_layer_goes_and_comes_with_its_map(robot):

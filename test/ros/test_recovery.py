@@ -18,7 +18,8 @@ from splat_slam.geometry.pose import from_twist, invert
 from splat_slam.io.map_file import save_map
 from splat_slam.ros import qos
 from splat_slam.ros.map_messages import to_keyframe
-from splat_slam.ros.messages import camera_message, header, image_message, pose_message, to_ns, to_pose
+from splat_slam.ros.messages import camera_message, header, image_message, pose_message, to_pose
+from splat_slam.sensor.decode import to_ns
 from splat_slam.sensor.frame import MASKED
 
 GOOD, LOST, ADRIFT = Status.GOOD, Status.LOST, Status.ADRIFT

@@ -41,7 +41,7 @@ class RoomRecording:
         self._settings = settings
         width, height, focal = settings.width, settings.height, FOCAL_PER_WIDTH * settings.width
         self.name = f"generated {settings.layout}"
-        self.dropped_frames = 0
+        self.dropped_frames, self.notes = 0, dict[str, None]()
         self.camera = Camera(Pinhole(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2))
         self.scene, self.walk = self._lay_out()
         frames = settings.frames or round(self.walk.duration_s * FRAMES_PER_S)

@@ -1,0 +1,79 @@
+"""A bag's messages, as a stream or one by one, whatever its format."""
+
+import itertools
+import threading
+import weakref
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from rosbags.highlevel import AnyReader
+from rosbags.typesys import Stores, get_typestore
+
+from splat_slam.errors import InputError
+
+MAX_SKIPPED = 12  # messages; a greater leap starts again from the bag's index
+
+
+class Place(NamedTuple):
+    """Of a message on its topic."""
+
+    log_ns: int
+    rank: int
+    """Among those that were logged at that same time."""
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError):
+        raise
+    except Exception as error:  # rosbags, sqlite and the decompressors each have errors of their own
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        raise InputError(
+            f"not a whole bag ({cause}); `ros2 bag reindex`, `rosbag reindex` or `mcap recover` may mend it"
+        ) from None
+
+
+class Bag:
+    """Any thread may call `message`."""
+
+    def __init__(self, path: Path) -> None:
+        with _reading():
+            self._reader = AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE))
+            self._reader.open()
+        weakref.finalize(self, self._reader.close)
+        self.types = {each.topic: each.msgtype for each in self._reader.connections if each.msgcount}
+        """Of each topic that has messages."""
+        self._lock, self._cursors = threading.Lock(), dict[str, tuple[Place, Any, Iterator[tuple[str, Place, Any]]]]()
+
+    def messages(self, topics: Collection[str], start_ns: int | None = None) -> Iterator[tuple[str, Place, Any]]:
+        """In the order in which they were logged."""
+        connections, last = [each for each in self._reader.connections if each.topic in topics], dict[str, Place]()
+        with _reading():
+            for connection, log_ns, data in self._reader.messages(connections, start_ns) if connections else ():
+                topic, message = connection.topic, self._reader.deserialize(data, connection.msgtype)
+                is_tied = topic in last and last[topic].log_ns == log_ns
+                last[topic] = Place(log_ns, last[topic].rank + 1 if is_tied else 0)
+                if hasattr(message, "K"):  # ROS 1's CameraInfo
+                    message = SimpleNamespace(**{name.lower(): value for name, value in vars(message).items()})
+                yield topic, last[topic], message
+
+    def first(self, topic: str) -> Any:
+        return next(self.messages([topic]), (None,))[-1]
+
+    def message(self, topic: str, place: Place) -> Any:
+        with self._lock:
+            at, message, onward = self._cursors.get(topic, (Place(-1, 0), None, iter(())))
+            if at != place:
+                nearby = itertools.islice(onward, MAX_SKIPPED if at < place else 0)
+                if not (found := next((each for each in nearby if each[1] == place), None)):
+                    onward = self.messages([topic], place.log_ns)
+                    found = next((each for each in onward if each[1] == place), None)
+                if not found:
+                    raise InputError(f"{topic}: a message has gone since the bag was opened")
+                _, message, _ = self._cursors[topic] = place, found[2], onward
+            return message

@@ -1,0 +1,154 @@
+"""A bag as a recording. One pass notes where each image lies, and the images are then read as they are needed."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from splat_slam.arrays import Pose
+from splat_slam.config.settings import InputSettings
+from splat_slam.datasets.bag import realsense
+from splat_slam.datasets.bag.reader import Bag, Place
+from splat_slam.datasets.pairs import pair_stamps
+from splat_slam.errors import InputError, blaming
+from splat_slam.geometry.camera import Camera
+from splat_slam.geometry.trajectory import NS_PER_S, Trajectory
+from splat_slam.geometry.transform_tree import TransformTree
+from splat_slam.sensor.decode import frame_name, numbers_of, to_ns
+from splat_slam.sensor.frame import Frame, Priors
+from splat_slam.sensor.priors import PriorLog
+from splat_slam.sensor.register import registrar_for
+from splat_slam.sensor.stream import Stream, optical_turn
+from splat_slam.sensor.topics import choose_priors, choose_topics
+
+SETTLE_NS = NS_PER_S // 2  # an image waits this long for the transforms and readings of its time
+MAX_FAILURES = 30  # in a row
+
+
+class _Image(NamedTuple):
+    stamp_ns: int
+    place: Place
+    info: Any
+    """The calibration that came last before it."""
+
+
+class BagRecording:
+    def __init__(self, path: Path, settings: InputSettings) -> None:
+        self.name, self.notes = path.resolve().name, dict[str, None]()
+        with blaming(path):
+            self._bag = bag = Bag(path)
+            self._topics = topics = choose_topics(bag.types, bag.first, settings)
+            units_per_m = settings.depth_units_per_m or realsense.depth_units_per_m(bag, topics.depth)
+            self._settings = settings.model_copy(update={"depth_units_per_m": units_per_m})
+            self._tree, self._log, self._priors = TransformTree(), PriorLog(), dict[Place, Priors]()
+            self._note(f"colour from {topics.color}, and depth from {topics.depth}")
+            colors, depths = self._scan(choose_priors(bag.types, settings, self._note))
+            found = pair_stamps(
+                [each.stamp_ns for each in colors], [each.stamp_ns for each in depths], settings, may_widen=True
+            )
+            self._pairs = [(colors[color], depths[depth]) for color, depth in found]
+            self.stamps_ns: Sequence[int] = [color.stamp_ns for color, _ in self._pairs]
+            self.dropped_frames = len(colors) - len(self._pairs)
+            self.camera = self._first_camera()
+
+    def read(self, index: int) -> Frame:
+        with blaming(f"{self.name}, frame {index}"):
+            frame, camera = self._decode(index)
+        if camera != self.camera:  # the stream was changed while it was recorded
+            color = cv2.remap(
+                frame.color,
+                camera.project(self.camera.rays(self.camera.pinhole.pixels())).astype(np.float32),
+                None,
+                cv2.INTER_LINEAR,
+            )
+            depth = registrar_for(camera, self.camera).register(frame.depth, frame.depth_unit_m, np.eye(4))
+            frame = replace(frame, color=color, depth=depth)
+        return replace(frame, priors=self._priors[self._pairs[index][0].place])
+
+    def ground_truth(self) -> Trajectory | None:
+        return None
+
+    def _note(self, text: str) -> None:
+        self.notes[text] = None
+
+    def _first_camera(self) -> Camera:
+        """Of the first pair that can be read."""
+        faults = []
+        for index in range(min(MAX_FAILURES, len(self._pairs))):
+            try:
+                return self._decode(index)[1]
+            except InputError as fault:
+                faults.append(fault)
+        raise faults[0]
+
+    def _decode(self, index: int) -> tuple[Frame, Camera]:
+        (color, depth), stream = self._pairs[index], Stream(self._topics, self._settings, self._tree.lookup)
+        stream.color_info, stream.depth_info = color.info, depth.info
+        messages = (self._message(topic, image.place) for topic, image in zip(self._topics, (color, depth)))
+        return stream.frame(*messages)
+
+    def _message(self, topic: str, place: Place) -> Any:
+        return self._framed(topic, self._bag.message(topic, place))
+
+    def _framed(self, topic: str, message: Any) -> Any:
+        if realsense.stream_of(topic):
+            message.header.frame_id = frame_name(topic)
+        return message
+
+    def _scan(self, prior_topics: list[str]) -> tuple[list[_Image], list[_Image]]:
+        bag, topics, waiting = self._bag, self._topics, deque[tuple[_Image, str]]()
+        for topic in filter(realsense.stream_of, (topics.color, topics.depth, *prior_topics)):
+            if (mount := realsense.mount_of(bag, topic)) is not None:
+                self._tree.add_static("device", frame_name(topic), mount)
+        infos = {name: bag.first(name) for name in (topics.color_info, topics.depth_info)}
+        images: dict[str, list[_Image]] = {topics.color: [], topics.depth: []}
+        transforms = [name for name, kind in bag.types.items() if kind.endswith(("/TFMessage", "/tfMessage"))]
+        for topic, _, message in bag.messages([name for name in transforms if name.endswith("_static")]):
+            self._take(topic, message)
+        for topic, place, message in bag.messages([*topics, *prior_topics, *transforms]):
+            if topic in infos:
+                if message.width != infos[topic].width or not np.array_equal(message.k, infos[topic].k):
+                    infos[topic] = message
+            elif topic in images:
+                info = infos[topics.color_info if topic == topics.color else topics.depth_info]
+                images[topic].append(_Image(to_ns(message.header.stamp), place, info))
+                if topic == topics.color:
+                    waiting.append((images[topic][-1], frame_name(self._framed(topic, message).header.frame_id)))
+            else:
+                self._take(topic, self._framed(topic, message))
+            while waiting and place.log_ns > waiting[0][0].place.log_ns + SETTLE_NS:
+                self._find_priors(*waiting.popleft())
+        for each in waiting:
+            self._find_priors(*each)
+        colors, depths = ([image for image in each if image.stamp_ns > 0] for each in images.values())
+        if not (colors and depths):
+            raise InputError(f"every image on {topics.depth if colors else topics.color} has the stamp 0")
+        return colors, depths
+
+    def _take(self, topic: str, message: Any) -> None:
+        try:
+            for each in getattr(message, "transforms", ()):
+                frames = frame_name(each.header.frame_id), frame_name(each.child_frame_id)
+                sample = numbers_of(each.transform.translation, each.transform.rotation)
+                self._tree.add(*frames, to_ns(each.header.stamp), sample, is_static=topic.endswith("_static"))
+            if hasattr(message, "child_frame_id"):
+                self._log.add_odometry(message)
+            elif hasattr(message, "angular_velocity"):
+                self._log.add_imu(message)
+        except InputError:
+            self._note(f"some messages on {topic} hold no valid pose or reading, and are left out")
+
+    def _find_priors(self, image: _Image, camera_frame: str) -> None:
+        def mount(frame: str) -> Pose:
+            T, root = self._tree.lookup(frame, camera_frame, image.stamp_ns), self._tree.static_root(camera_frame)
+            axes = "optical" if root == camera_frame and self._settings.axes == "auto" else self._settings.axes
+            turn = optical_turn(camera_frame, self._tree.lookup(root, camera_frame), axes)
+            return T if turn is None else T @ turn
+
+        self._priors[image.place] = self._log.at(
+            image.stamp_ns, mount, lambda problem: self._note(problem.partition(" is +")[0].partition(" is -")[0])
+        )
