@@ -120,7 +120,7 @@ def cut_short(path):
         (lambda f: cut_short(first_image(f, "depth")), "1.000000.png: .*truncated"),
         (lambda f: cv2.imwrite(first_image(f, "depth"), np.ones((240, 320), np.uint8)), "16 bits"),
         (lambda f: cv2.imwrite(first_image(f, "depth"), np.ones((120, 160), np.uint16)), "is 160x120"),
-        (lambda f: cv2.imwrite(first_image(f, "rgb"), np.ones((1, 9000), np.uint8)), "limit of 8192"),
+        (lambda f: cv2.imwrite(first_image(f, "rgb"), np.ones((1, 9000), np.uint8)), "to 8192"),
     ],
 )
 def test_a_fault_is_named(folder, spoil, cause):
