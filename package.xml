@@ -31,10 +31,8 @@
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <!-- The Python libraries go in a venv, from requirements/runtime.in: gsplat, jinja2, matplotlib, numba, numpy,
-       opencv-python-headless, packaging, pillow, pydantic, pyyaml, rich, safetensors, scipy, threadpoolctl, torch and
-       typer. rosdep has no key for gsplat, safetensors or threadpoolctl, and the distributions' numba, pydantic, scipy
-       and torch are too old. -->
+  <!-- The Python libraries go in a venv, from requirements/runtime.in: rosdep has no key for gsplat and several
+       others, and the distributions' numba, pydantic, scipy and torch are too old. -->
   <exec_depend>python3-pip</exec_depend>
   <exec_depend>python3-venv</exec_depend>
 

@@ -1,7 +1,8 @@
-"""Loops, relocalisation, movers and scale, with the default settings. Run it on a quiet machine.
+"""Loops, relocalisation, movers, a covered lens and scale, with the default settings. Run it on a quiet machine.
 
     bench/lasting.py loops [--seeds 10]
     bench/lasting.py movers [--seeds 3]
+    bench/lasting.py covered [--seeds 3]
     bench/lasting.py area
     bench/lasting.py relocalize RECORDING [OTHER_RECORDING_OF_THE_SAME_PLACE]
     bench/lasting.py sparse RECORDING
@@ -10,6 +11,7 @@ bench/live.py runs the same scenes through the nodes.
 """
 
 import argparse
+import itertools
 import shutil
 import tempfile
 import time
@@ -24,7 +26,9 @@ from splat_slam.config.settings import Settings
 from splat_slam.datasets.open import open_recording
 from splat_slam.datasets.room.recording import RoomRecording
 from splat_slam.geometry.pose import invert, to_twist, transform
+from splat_slam.geometry.trajectory import nearest_stamps
 from splat_slam.io.map_file import load_map
+from splat_slam.io.trajectory import read_trajectory
 from splat_slam.map.replica import Replica
 from splat_slam.map.saved import SavedMap
 from splat_slam.process import claim_process
@@ -75,6 +79,23 @@ def movers(out: Path, arguments: argparse.Namespace) -> None:
                 figures.append((metrics["ate_cm"], 100 * ghosts, metrics["lost_frames"] + metrics["adrift_frames"]))
             for name, values in zip(("ATE, cm", "ghosts, %", "frames lost"), np.transpose(figures)):
                 show(f"{layout}, people {people}: {name} {values.round(2)}", values.mean())
+
+
+def covered(out: Path, arguments: argparse.Namespace) -> None:
+    """Errors are from the first frame, with no alignment. A seam leaves Gaussians off the true surfaces."""
+    print("scene  seed  covered  no pose  worst as published, cm  worst in the end, cm  off the walls %")
+    for layout, seed, cover in itertools.product(("room", "floor"), range(arguments.seeds or 3), ("null", 3)):
+        scene = {"layout": layout, "frames": 240, "seed": seed, "odometry": True, **NOISY}
+        metrics, recording = run(out, cover_at_s=cover, **scene), RoomRecording(SceneSettings(**scene))
+        saved, truth = load_map(out / "map.splatmap"), recording.ground_truth()
+        T_true_map, worst_cm = truth.T_world_camera[0] @ invert(saved.snapshot.anchors[1]), []
+        for estimate in (read_trajectory(out / name) for name in ("trajectory_live.txt", "trajectory.txt")):
+            true = truth.T_world_camera[nearest_stamps(estimate.stamps_ns, truth.stamps_ns)[0]]
+            worst_cm.append(100 * np.linalg.norm((T_true_map @ estimate.T_world_camera - true)[:, :3, 3], axis=1).max())
+        gaps_m = recording.scene.distance(transform(T_true_map, Replica(saved.snapshot).table()[MEAN].T))
+        missing, off = metrics["lost_frames"] + metrics["adrift_frames"], 100 * np.mean(gaps_m > OFF_SURFACE_M / 2)
+        row = "{:6} {:4} {!s:>8} {:8} {:14.1f} {:22.1f} {:20.2f}"
+        print(row.format(layout, seed, cover != "null", missing, *worst_cm, off), flush=True)
 
 
 def area(out: Path, _: argparse.Namespace) -> None:
@@ -134,7 +155,7 @@ def sparse(out: Path, arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (loops, movers, area, relocalize, sparse)}
+    parts = {part.__name__: part for part in (loops, movers, covered, area, relocalize, sparse)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("recordings", nargs="*", type=Path)

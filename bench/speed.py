@@ -47,6 +47,7 @@ def main() -> None:
             part("offline.py", first, *slow_peers, once, "--brief")
         part("floors.py")
         part("views.py", Path(scratch, "map.splatmap"))
+        part("planning.py", "services", Path(scratch, "map.splatmap"))
         for options in [first], [first, "--composed"], [first, "--flood"], [generated[1]]:
             part("live.py", *options)
 

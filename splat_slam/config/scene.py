@@ -30,6 +30,10 @@ class SceneSettings(Section):
     hazards: bool = Field(
         default=False, description="Adds to the room a 2 cm pole, and a pane so dark that `holes` leaves it no depth."
     )
+    odometry: bool = Field(
+        default=False, description="Adds wheel odometry that is 2% off in scale and turn, drifts, and is noisy."
+    )
+    cover_at_s: float | None = Field(default=None, ge=0, description="When the lens is covered for 2 s. Unset: never.")
     noise: bool = Field(
         default=False, description="Adds colour noise, and depth noise that grows with distance squared."
     )

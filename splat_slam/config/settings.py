@@ -123,8 +123,8 @@ class PlanningSettings(Section):
         default=None,
         ge=0,
         le=3,
-        description="Of `base_frame` above the floor, or without one of the camera. Unset: 0 for a base, and a camera "
-        "is taken to be held in the hand.",
+        description="Above the floor, of the frame that `odometry` gives; in a recording, of the camera. Unset: a "
+        "`base_frame` is on the floor, and anything else is taken to be held in the hand.",
     )
 
     @property

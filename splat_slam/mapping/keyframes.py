@@ -28,6 +28,8 @@ class TrainingView:
     steps: int = 0
     conflicts: int = 0
     """Blocks where it differs from the map, though nothing there has changed."""
+    has_news: bool = False
+    """It saw something that had come since the map was made, so no older view may stand in for it."""
 
     def __post_init__(self) -> None:
         self.sharpness = 1 / (1 + (self.keyframe.blur / SHARP_BLUR) ** 2)
@@ -77,7 +79,7 @@ class TrainingViews:
         if changes.min() < REDUNDANT_VIEW_CHANGE:
             twin = older[changes.argmin()]
             is_worse = (leaving.is_dark, keyframe.blur) > (twin.is_dark, twin.keyframe.blur + BLUR_MARGIN)
-            dropped, kept = (leaving, twin) if is_worse else (twin, leaving)
+            dropped, kept = (leaving, twin) if is_worse and not leaving.has_news else (twin, leaving)
             self._graph.tie(dropped.keyframe.id, kept.keyframe.id)
             self._unpacked.pop(self.views.pop(dropped.keyframe.id), None)
 

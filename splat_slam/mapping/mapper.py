@@ -83,7 +83,7 @@ class Mapper:
         if (gone := changes.conflicts(planes, image, nearer_only=True)).any():
             self._fade(pose, image, gone)
             planes = self.planes(pose, image.camera, rectifier.stride)
-        view.gain = exposure_gain(planes, target_of(image))
+        view.gain, view.has_news = exposure_gain(planes, target_of(image)), bool(changes.conflicts(planes, image).any())
 
         table, anchors = training_table(seed(image, missing_pixels(image, planes), view.gain)), self.graph.anchors
         table[SEEDED_AT], near = table[gaussians.MEAN][2], self.graph.near(keyframe.id)

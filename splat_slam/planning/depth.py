@@ -1,14 +1,17 @@
 """A keyframe's depth, made fit for fusing."""
 
+import math
+
 import numpy as np
 
 from splat_slam.arrays import Array
 from splat_slam.config.settings import SensorSettings
+from splat_slam.geometry.camera import Camera
 from splat_slam.kernels.compiler import kernel
 from splat_slam.kernels.lanes import WIDTH, absolute, load, spread, where
 from splat_slam.kernels.maths import write_row
 from splat_slam.map.keyframe import Keyframe
-from splat_slam.sensor.rectify import IdealImage, rectifier_for
+from splat_slam.sensor.rectify import IdealImage, Rectifier, rectifier_for
 
 PIXELS = 640 * 480  # fewer would step over thin things
 RADIUS = 2
@@ -16,9 +19,14 @@ SAME_SURFACE_SHARE, SAME_SURFACE_NOISE = 0.01, 0.006  # of the inverse depth, an
 MIN_AGREEING = 2  # a reading that fewer neighbours agree with floats between two surfaces
 
 
+def fine_rectifier(camera: Camera, sensor: SensorSettings) -> Rectifier:
+    """A reading too far to map still shows that the space before it is free."""
+    return rectifier_for(camera, PIXELS, sensor.model_copy(update={"max_depth_m": math.inf}))
+
+
 def smooth_image(keyframe: Keyframe, sensor: SensorSettings, with_color: bool) -> IdealImage:
     """Noise is averaged within each surface, and never across an edge."""
-    rectifier = rectifier_for(keyframe.camera, PIXELS, sensor)
+    rectifier = fine_rectifier(keyframe.camera, sensor)
     frame, middle = keyframe.frame.unpacked(with_color), rectifier.stride // 2
     image = rectifier.rectify(frame, keyframe.motion, (middle, middle))
     _smooth(np.pad(image.inverse_depth, ((RADIUS, RADIUS), (RADIUS, RADIUS + WIDTH))), image.inverse_depth)

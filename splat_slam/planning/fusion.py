@@ -19,6 +19,7 @@ from splat_slam.kernels.imaging import MAX_DEPTH_STEP, is_inside, nearest_pixel,
 from splat_slam.kernels.lanes import (
     WIDTH,
     Lanes,
+    absolute,
     any_lane,
     bytes_at,
     floor,
@@ -30,7 +31,7 @@ from splat_slam.kernels.lanes import (
     store,
     where,
 )
-from splat_slam.kernels.maths import add, apply, clamp, read_row, rotation_of, scale, translation_of
+from splat_slam.kernels.maths import Vector, add, apply, clamp, read_row, rotation_of, scale, translation_of
 from splat_slam.planning.voxels import (
     DRIVEN,
     FREE,
@@ -52,6 +53,7 @@ CLEARS_FROM = 1.4  # a surface is cleared from at least this many times the dist
 IN_FRONT_M = 0.01
 CRACK_PX, LINE_PX, AROUND_GAP = 2, 4, np.ones((7, 7), np.uint8)
 STEP_SHARE = 0.65
+ROW_PARTS, MAX_BEND = 4, 0.4
 MAX_HIDDEN_M = 0.018  # a thing with no depth that is thinner may be missed
 NO_READING = 1e6  # as an inverse depth: nearer than any voxel
 WINDOW_LEVELS, WINDOW_RADII = 7, (2, 3)  # each level has cells twice as wide, and windows of these radii in cells
@@ -77,7 +79,10 @@ def _keys_between(low: Array, high: Array) -> Array:
 def fuse(bricks: Bricks, image: IdealImage, T_world_camera: Pose, settings: PlanningSettings, is_older: bool) -> None:
     """An image that `is_older` than what the bricks hold only fills in, so they can be rebuilt newest first."""
     camera, inverse_depth = image.camera, image.inverse_depth * np.float32(settings.voxel_m)
-    lengths = np.array([settings.range_m, IN_FRONT_M, *RANGES_M], np.float32) / np.float32(settings.voxel_m)
+    free_range_m = min(settings.range_m, MAX_HIDDEN_M * min(camera.fx, camera.fy))  # beyond, it fits between two rays
+    lengths = np.array([settings.range_m, IN_FRONT_M, *RANGES_M, free_range_m], np.float32) / np.float32(
+        settings.voxel_m
+    )
     T = T_world_camera.copy()
     T[:3, 3] /= settings.voxel_m  # the kernels measure in voxels
 
@@ -180,7 +185,7 @@ def _mark_free(
             )
             (u, v), z = pixel_of(point, intrinsics), point[2]
             radius = 0.5 * intrinsics[0] / z
-            in_view = (z > 0.0) & (z < lengths[0]) & (radius < sizes[0, -1]) & is_inside(u, v, inverse_depth)
+            in_view = (z > 0.0) & (z < lengths[4]) & (radius < sizes[0, -1]) & is_inside(u, v, inverse_depth)
             if not any_lane(in_view):
                 continue
             window, measured = (
@@ -212,21 +217,37 @@ def _mark_surfaces(
     R, t, (x0, y0, z0) = rotation_of(local), translation_of(local), whole.astype(np.int64)
     for v in range(len(inverse_depth)):
         for u in range(0, inverse_depth.shape[1], WIDTH):
-            z = 1.0 / read_row(inverse_depth, v, u)
-            ray = (lane_numbers() + u - intrinsics[2]) / intrinsics[0], spread((v - intrinsics[3]) / intrinsics[1])
-            point, code = add(apply(R, scale((*ray, spread(1.0)), z)), t), 1.0 + _range_of(CLEARS_FROM * z, lengths)
-            for axis in range(3):
-                store(found, axis * WIDTH, floor(point[axis]))
-                code = code * PLACES + clamp(floor((point[axis] - floor(point[axis])) * PLACES), 0.0, PLACES - 1.0)
-            store(found, 3 * WIDTH, code)
-            hits = lane_bits(z < lengths[0] + 1.0)
-            while hits:
-                lane = lowest_set_bit(hits)
-                hits &= hits - 1
-                x, y, w = x0 + int(found[0, lane]), y0 + int(found[1, lane]), z0 + int(found[2, lane])
-                (address, index), new = locate(voxels, x, y, w), int(found[3, lane])
-                if address and _replaces(new, int(bytes_at(address)[index]), is_older):
-                    bytes_at(address)[index] = new
+            here, above = read_row(inverse_depth, v, u), read_row(inverse_depth, max(v - 1, 0), u)
+            slope = read_row(inverse_depth, min(v + 1, len(inverse_depth) - 1), u) - here
+            # On a distant floor the rows lie voxels apart. Where three lie in one plane, so does what is between.
+            apart = absolute(slope) / (here * here)
+            has_gap = (
+                (absolute(here - above - slope) < MAX_BEND * absolute(slope)) & (apart > 0.8) & (apart < ROW_PARTS)
+            )
+            for part in range(ROW_PARTS if any_lane(has_gap) else 1):
+                z, row = 1.0 / (here + slope * (part / ROW_PARTS)), v + part / ROW_PARTS
+                ray = (
+                    (lane_numbers() + u - intrinsics[2]) / intrinsics[0],
+                    spread((row - intrinsics[3]) / intrinsics[1]),
+                )
+                point = add(apply(R, scale((*ray, spread(1.0)), z)), t)
+                hits = lane_bits(z < lengths[0] + 1.0) & (lane_bits(has_gap) if part else -1)
+                _put(voxels, (x0, y0, z0), point, 1.0 + _range_of(CLEARS_FROM * z, lengths), hits, is_older, found)
+
+
+@helper
+def _put(voxels: Voxels, origin: Key, point: Vector, code: Lanes, hits: int, is_older: bool, found: Array) -> None:
+    for axis in range(3):
+        store(found, axis * WIDTH, floor(point[axis]))
+        code = code * PLACES + clamp(floor((point[axis] - floor(point[axis])) * PLACES), 0.0, PLACES - 1.0)
+    store(found, 3 * WIDTH, code)
+    while hits:
+        lane = lowest_set_bit(hits)
+        hits &= hits - 1
+        x, y, z = origin[0] + int(found[0, lane]), origin[1] + int(found[1, lane]), origin[2] + int(found[2, lane])
+        (address, index), new = locate(voxels, x, y, z), int(found[3, lane])
+        if address and _replaces(new, int(bytes_at(address)[index]), is_older):
+            bytes_at(address)[index] = new
 
 
 @helper

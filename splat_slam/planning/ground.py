@@ -33,6 +33,7 @@ BLOCKED, UNSEEN, SUPPORTED, DROP = 1, 2, 4, 8  # what a column of voxels shows
 GRID_UNKNOWN, GRID_FREE, GRID_OCCUPIED = -1, 0, 100
 MAX_RISE_M, MIN_FLOOR_M2 = 0.08, 0.08  # from one tile to the next; and the least of a tile that tells
 FLOOR_SHARE, SEED_RADIUS_M = 0.15, 4.0  # with no base, the floor is the lowest level that has this share of the largest
+LOW_SHARE = 0.15  # of a tile's floor lies below its height, so that a low platform does not raise that
 MAX_SHADOW_M = 0.6  # an edge hides the start of the drop behind it
 ON_THE_FLOOR_M = 0.3
 
@@ -77,9 +78,9 @@ class Ground:
 
     @cached_property
     def _is_supported(self) -> Array:
-        """Far away, the rows of an image lie more than a cell apart on the floor."""
-        closed = cv2.morphologyEx(self.shows & SUPPORTED, cv2.MORPH_CLOSE, None, borderValue=0)
-        return (closed > 0) & (self.shows & DROP == 0)
+        """A lone cell that no reading fell in is no hole."""
+        seen = (self.shows & SUPPORTED > 0).view(np.uint8)
+        return (seen > 0) | ((cv2.boxFilter(seen, -1, (3, 3), normalize=False) >= 7) & (self.shows & DROP == 0))
 
     @cached_property
     def _is_drop(self) -> Array:
@@ -131,15 +132,19 @@ class GroundFinder:
         voxel_m = self._settings.voxel_m
         if not (len(trail) and levels):
             return None
-        if len(stood := trail[trail[:, 3] > 0, :3] / voxel_m):
-            return (math.floor(stood[0, 0] / SIDE), math.floor(stood[0, 1] / SIDE)), stood[0, 2]
-        start = trail[0, :3] / voxel_m
+        stood = trail[trail[:, 3] > 0]
+        start = (stood if len(stood) else trail)[0, :3] / voxel_m
         near = [tile for tile in levels if math.dist(np.add(tile, 0.5) * SIDE, start[:2]) < SEED_RADIUS_M / voxel_m]
-        heights = np.concatenate([np.empty(0), *(levels[tile] for tile in near)])
-        values, support = self._support(heights[heights < start[2]])
-        if not support.any():
+        heights = np.concatenate([np.empty(0), *(levels[tile] for tile in near)]) - start[2]
+        low, high = (-ON_THE_FLOOR_M / voxel_m, MAX_RISE_M / voxel_m) if len(stood) else (-np.inf, 0)
+        values, support = self._support(heights[(low < heights) & (heights < high)])
+        strong = values[support >= max(1, FLOOR_SHARE * support.max(initial=0))]
+        if len(stood):  # a base is often at the height of the axle
+            below = strong[np.abs(strong).argmin()] if len(strong) and self._settings.base_height_m is None else 0
+            return (math.floor(start[0] / SIDE), math.floor(start[1] / SIDE)), start[2] + below
+        if not len(strong):
             return None
-        lowest = values[support >= FLOOR_SHARE * support.max()][0]
+        lowest = start[2] + strong[0]
         return max(near, key=lambda tile: np.count_nonzero(np.abs(levels[tile] - lowest) <= 1)), lowest
 
     def _support(self, heights: Array) -> tuple[Array, Array]:
@@ -161,7 +166,7 @@ class GroundFinder:
             done.add(tile)
             near = levels[tile][slice(*levels[tile].searchsorted((height - rise, height + rise)))]
             if is_seen := len(near) * self._settings.voxel_m**2 >= MIN_FLOOR_M2:
-                height = near[len(near) // 2]
+                height = near[int(LOW_SHARE * len(near))]
             heights[tile[0] - low[0], tile[1] - low[1]] = height
             onward = [((tile[0] + x, tile[1] + y), height) for x, y in ((1, 0), (-1, 0), (0, 1), (0, -1))]
             waiting.extendleft(onward) if is_seen else waiting.extend(onward)

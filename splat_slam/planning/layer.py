@@ -7,16 +7,15 @@ import numpy as np
 
 from splat_slam.arrays import Array, Pose
 from splat_slam.config.settings import Settings
-from splat_slam.geometry.pose import invert, transform, view_change
+from splat_slam.geometry.pose import invert, transform, view_change, view_changes
 from splat_slam.kernels.workers import SERIAL, Workers
 from splat_slam.map.keyframe import MAIN, WORLD, Keyframe
 from splat_slam.map.saved import SavedMap, SavedSpace
 from splat_slam.map.update import MapUpdate
-from splat_slam.planning.depth import PIXELS, smooth_image
+from splat_slam.planning.depth import fine_rectifier, smooth_image
 from splat_slam.planning.fusion import bricks_in_view, bricks_of_bodies, fuse, sweep
 from splat_slam.planning.space import Finders, Space
 from splat_slam.planning.voxels import Bricks, Key
-from splat_slam.sensor.rectify import rectifier_for
 
 LEVER_M = 3.0  # a turn of an anchor counts as what it does this far away
 MAX_SHIFT = 0.4  # in voxels
@@ -38,12 +37,14 @@ class SpaceLayer:
         self._trails: dict[int, Array] = dict(kept.trails) if kept else {}
         self._swept: dict[int, Pose] = {}
         self._touched: dict[int, set[Key]] = {}
+        self._due: set[int] = set()
         self._newest, self._waiting, self._last_place = WORLD, list[int](), np.full(3, np.inf)
         if kept and kept.settings == self.settings:
             self._bricks, self._fused, self._swept = dict(kept.bricks), dict(kept.fused), dict(kept.swept)
             self._newest = kept.newest_id
+        self._trail = self._all_places()
         if saved:
-            self._trails = self._trails or self._camera_trails(saved)
+            self._take_trails(saved)
             self.follow(saved.keyframes, saved.snapshot)
 
     @property
@@ -59,9 +60,10 @@ class SpaceLayer:
         """Returns how far anything that was fused has moved, in metres, or 0 if nothing has to be fused again."""
         fragments, known = snapshot.fragments, self._keyframes
         self._anchors = {id: T for id, T in snapshot.anchors.items() if fragments.get(id, MAIN) == MAIN}
-        self._keyframes = {each.id: each for each in keyframes if each.id in self._anchors}
-        self._fused = {id: T for id, T in self._fused.items() if id in self._keyframes}
-        self._touched = {id: keys for id, keys in self._touched.items() if id in self._fused}
+        wanted = {each.id: each for each in keyframes if each.id in self._anchors}
+        self._keyframes = known | wanted
+        self._hand_down([id for id in self._fused if id not in wanted], [id for id in self._fused if id in wanted])
+        self._keyframes = wanted
         moved, strayed = self._moved(self._fused), self._moved(self._swept)
         # A keyframe that comes out of turn, with its fragment, cannot be put between the others.
         late = [
@@ -74,12 +76,17 @@ class SpaceLayer:
         )
         if stale:
             self._bricks = {key: brick for key, brick in self._bricks.items() if key not in stale}
-            self._fused, self._swept = {id: T for id, T in self._fused.items() if not stale & self._bricks_of(id)}, {}
+            # One that has not moved stays fused where it was, because other bricks still hold what it saw.
+            self._fused, self._swept = {id: T for id, T in self._fused.items() if id not in moved}, {}
+            self._touched = {id: keys for id, keys in self._touched.items() if id in self._fused}
+            self._due |= {id for id in self._fused if stale & self._bricks_of(id)}
         if unswept := [id for id in self._trails if id in self._anchors and id not in self._swept]:
             sweep(self._bricks, np.vstack([self._places(id, self._anchors[id]) for id in unswept]), self.settings)
             self._swept |= {id: self._anchors[id] for id in unswept}
+            self._trail = self._all_places()
         # From the end: new keyframes in their order, and then old ones, the newest first.
-        unfused = self._keyframes.keys() - self._fused.keys()
+        self._due &= self._fused.keys()
+        unfused = self._keyframes.keys() - self._fused.keys() | self._due
         self._waiting = sorted(unfused, key=lambda id: (1, -id) if id > self._newest else (0, id))
         return max([0.0, *moved.values(), *strayed.values()])
 
@@ -88,10 +95,10 @@ class SpaceLayer:
         if not self._waiting:
             return False
         id = self._waiting.pop()
-        image, self._fused[id] = smooth_image(self._keyframes[id], self._sensor, with_color=False), self._anchors[id]
-        fuse(self._bricks, image, self._fused[id], self.settings, is_older=id <= self._newest)
+        image = smooth_image(self._keyframes[id], self._sensor, with_color=False)
+        fuse(self._bricks, image, self._fused.setdefault(id, self._anchors[id]), self.settings, id <= self._newest)
         self._newest = max(self._newest, id)
-        self._touched.pop(id, None)
+        self._due.discard(id)
         return True
 
     def drive(self, position: Array, is_base: bool) -> bool:
@@ -100,15 +107,16 @@ class SpaceLayer:
             return False
         self._last_place, place, id = position, self._footed(position[None], is_base), max(self._keyframes)
         # Floor that is driven over is known to bear, even where the space above it was seen before.
-        is_new = all(np.linalg.norm(self._trail()[:, :3] - place[:, :3], axis=1) > self.settings.voxel_m)
+        is_new = (np.abs(self._trail[:, :3] - place[:, :3]) > self.settings.voxel_m).any(axis=1).all()
         if not (sweep(self._bricks, place, self.settings) or is_new):
             return False
-        place[:, :3] = transform(invert(self._swept.setdefault(id, self._anchors[id])), place[:, :3])
+        self._trail = np.vstack([self._trail, place])
+        place = self._anchored(place, self._swept.setdefault(id, self._anchors[id]))
         self._trails[id] = np.vstack([self._trails.get(id, place[:0]), place])
         return True
 
     def space(self) -> Space:
-        return Space(dict(self._bricks), self._trail(), self.settings, self._finders, self._workers)
+        return Space(dict(self._bricks), self._trail, self.settings, self._finders, self._workers)
 
     def finished(self) -> Space:
         while self.work():
@@ -116,8 +124,19 @@ class SpaceLayer:
         return self.space()
 
     def saved(self) -> SavedSpace:
+        if self._due:  # half rebuilt, so whoever loads it starts again
+            return SavedSpace(self.settings, {}, {}, WORLD, dict(self._trails), {})
         parts = dict(self._bricks), dict(self._fused), self._newest, dict(self._trails), dict(self._swept)
         return SavedSpace(self.settings, *parts)
+
+    def _hand_down(self, dropped: list[int], kept: list[int]) -> None:
+        """What a dropped keyframe saw stays in the bricks, and from now on goes stale with its nearest neighbour."""
+        for id in dropped:
+            if kept and id in self._keyframes:
+                heir = kept[view_changes(self._fused[id], [self._fused[each] for each in kept], LEVER_M).argmin()]
+                self._bricks_of(heir).update(self._bricks_of(id))
+            del self._fused[id]
+            self._touched.pop(id, None)
 
     def _moved(self, poses: dict[int, Pose]) -> dict[int, float]:
         changed = ((id, T) for id, T in poses.items() if T is not self._anchors.get(id, T))
@@ -130,13 +149,13 @@ class SpaceLayer:
         return self._touched[id]
 
     def _bricks_from(self, id: int, T_world_camera: Pose) -> set[Key]:
-        camera = rectifier_for(self._keyframes[id].camera, PIXELS, self._sensor).pinhole
+        camera = fine_rectifier(self._keyframes[id].camera, self._sensor).pinhole
         return bricks_in_view(T_world_camera, camera, self.settings)
 
     def _places(self, id: int, T_world_anchor: Pose) -> Array:
         return np.column_stack([transform(T_world_anchor, self._trails[id][:, :3]), self._trails[id][:, 3]])
 
-    def _trail(self) -> Array:
+    def _all_places(self) -> Array:
         return np.vstack([np.empty((0, 4)), *(self._places(id, self._swept[id]) for id in sorted(self._swept))])
 
     def _footed(self, positions: Array, is_base: bool) -> Array:
@@ -145,15 +164,24 @@ class SpaceLayer:
         stands = np.full(len(positions), is_base or height_m is not None)
         return np.column_stack([positions - np.array([0, 0, height_m or 0]), stands])
 
-    def _camera_trails(self, saved: SavedMap) -> dict[int, Array]:
-        """For a map that was made without a layer."""
-        positions, anchors, trails = defaultdict(list), saved.snapshot.anchors, {}
+    def _take_trails(self, saved: SavedMap) -> None:
+        """Where a map was made without a layer, the camera's path stands in."""
+        anchors, height_m, positions = saved.snapshot.anchors, self.settings.base_height_m, defaultdict(list)
+        if saved.space and height_m not in (None, old_m := saved.space.settings.base_height_m):
+            for id in self._trails:
+                self._trails[id] = self._anchored(
+                    self._footed(self._places(id, anchors[id])[:, :3] + (0, 0, old_m or 0), True), anchors[id]
+                )
+        last_id = max([*self._trails, saved.space.newest_id if self._trails and saved.space else WORLD])
         for pose in saved.poses.values():
-            positions[pose.anchor_id].append(pose.in_world(anchors)[:3, 3])
+            if pose.anchor_id > last_id:
+                positions[pose.anchor_id].append(pose.in_world(anchors)[:3, 3])
         for id, each in positions.items():
-            trails[id] = self._footed(np.array(each), is_base=False)
-            trails[id][:, :3] = transform(invert(anchors[id]), trails[id][:, :3])
-        return trails
+            self._trails[id] = self._anchored(self._footed(np.array(each), is_base=False), anchors[id])
+
+    @staticmethod
+    def _anchored(places: Array, T_world_anchor: Pose) -> Array:
+        return np.column_stack([transform(invert(T_world_anchor), places[:, :3]), places[:, 3]])
 
 
 def space_of(saved: SavedMap, settings: Settings, workers: Workers = SERIAL) -> Space:

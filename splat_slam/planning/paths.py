@@ -13,6 +13,7 @@ from splat_slam.planning.voxels import HALF_DIAGONAL, UNKNOWN
 
 MAX_LENGTH_M, MAX_SIZE_M = 2000.0, 10.0
 SAMPLES_PER_VOXEL = 2
+STOREY_M = -0.5, 2.2  # a position further from the floor is on another
 
 
 class Outcome(IntEnum):
@@ -84,5 +85,6 @@ def _on_floor(space: Space, samples: Array, height_m: float) -> tuple[Array, Arr
     to_solid, to_unsafe = _in_air(space, feet, max(height_m - step_m, voxel_m))
     if not ground:
         return to_solid, np.zeros_like(to_unsafe)
-    cells = ground.cells_of(samples)
+    cells, above_m = ground.cells_of(samples), samples[:, 2] - floor_m
+    to_unsafe[(above_m < STOREY_M[0]) | (above_m > STOREY_M[1])] = 0
     return np.minimum(to_solid, ground.to_drop_m[cells]), np.minimum(to_unsafe, ground.to_unseen_floor_m[cells])

@@ -79,6 +79,8 @@ class Space:
         """For each pose [N, 4, 4], the m³ of unseen space in view and in range, if nothing unseen stands in the way."""
         check_view_count(len(T_world_cameras))
         check_positions(T_world_cameras[:, :3, 3])
+        if not np.abs(T_world_cameras[:, :3, :3]).max() < 1.001:
+            raise InputError("a pose is not a rotation and a translation")
         voxel_m, volumes = self.settings.voxel_m, np.zeros(len(T_world_cameras))
         columns, rows = (
             math.ceil(side * math.sqrt(RAYS_PER_VIEW / camera.area)) for side in (camera.width, camera.height)

@@ -102,7 +102,7 @@ class SpaceBuilder:
                 if shift_m > SMALL_SHIFT * layer.settings.voxel_m:
                     self._jumped_at, due = time.monotonic(), 0.0
                     self._offer(life, layer)
-            while self._positions:
+            for _ in range(len(self._positions)):
                 heard_at, position = self._positions[0]
                 if not layer.has_keyframes and heard_at > time.monotonic() - BUILD_WAIT_S:
                     break
@@ -139,13 +139,14 @@ class SpaceBuilder:
 
     def _publish_grid(self) -> None:
         version, is_heard = self._version, self._grid.get_subscription_count()
-        if not version or version is self._published or time.monotonic() < self._grid_due:
+        is_current = version and version.life is self._life
+        if not version or (is_current and (version is self._published or time.monotonic() < self._grid_due)):
             return
-        # What stays latched is out of date as soon as nobody listens, and is withdrawn.
-        ground = version.space.ground if is_heard else None
+        # What stays latched is withdrawn once it is out of date, if nobody listens or the map was replaced.
+        ground = version.space.ground if is_heard and is_current else None
         if not (ground or self._published):
             return
-        self._published, self._grid_due = version if ground else None, time.monotonic() + GRID_PERIOD_S
+        self._published, self._grid_due = version if ground else None, time.monotonic() + GRID_PERIOD_S * bool(ground)
         cells, (x, y) = (
             (ground.grid, ground.corner_m.tolist()) if ground else (np.full((1, 1), GRID_UNKNOWN), (0.0, 0.0))
         )

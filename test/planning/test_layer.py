@@ -55,7 +55,7 @@ def test_the_grid_has_free_floor_obstacles_and_what_they_hide():
 @pytest.mark.parametrize(("below", "cell"), [([((-9, -9, -2), (9, 9, -0.2))], 100), ([], -1)])
 def test_a_drop_is_an_obstacle_and_one_that_gives_no_depth_is_unknown(below, cell):
     space = driven(walked([((-9, -9, -1), (2, 9, 0)), ((4, -9, -0.01), (5, 9, 3)), *below])).finished()
-    assert cells(space, (1.3, 0), (2.1, 0), (2.4, 0)) == [0, cell, cell]
+    assert cells(space, (1.8 if below else 1.0, 0), (2.1, 0), (2.4, 0)) == [0, cell, cell]
     assert drive(space, 0, 1.7 if below else 1.0).outcome is Outcome.SAFE
     assert drive(space, 0, 2.3).outcome is not Outcome.SAFE
     assert drive(space, 0, 2.5, allow_unknown=True).outcome is (Outcome.COLLISION if below else Outcome.SAFE)
@@ -137,3 +137,35 @@ def test_the_layer_is_saved_with_the_map_and_its_robot(tmp_path):
     smaller = layer_of(load_map(tmp_path / "map"), robot_radius_m=0.05)
     assert smaller.waiting == len(WALK)
     assert cells(smaller.finished(), (0.3, 0.01), (0.3, 0.16)) == [0, -1]
+
+
+def test_a_correction_in_the_middle_of_a_rebuild_loses_no_obstacle():
+    saved, shifts = walked([FLOOR, WALL, BOX]), from_twist(np.array([0, 0.5, 0, 0, 0, 0]))
+    layer, anchors = driven(saved), dict(saved.snapshot.anchors)
+    layer.finished()
+    anchors[1] = from_twist(np.array([0, 0, 0, 0, 0, 0.3])) @ anchors[1]
+    for each in anchors, {id: shifts @ T for id, T in saved.snapshot.anchors.items()}:
+        layer.follow(saved.keyframes, replace(saved.snapshot, anchors=each))
+    assert cells(layer.finished(), (2.01, 0.6), (2.01, -0.1)) == [100, 0]
+
+
+def test_a_trench_is_not_bridged():
+    floors = ((-9, -9, -0.01), (2, 9, 0)), ((2.14, -9, -0.01), (9, 9, 0))
+    assert drive(driven(walked([*floors, WALL])).finished(), 1, 3).outcome is not Outcome.SAFE
+
+
+def test_a_hall_deeper_than_the_sensors_range_is_free_from_a_low_camera():
+    poses = [standing_at(x, height=0.25, pitch=0) for x in (0, 0.3, 0.6)]
+    saved = walked([((-9, -9, -1), (20, 9, 0)), ((12, -20, 0), (13, 20, 9))], poses=poses)
+    space = layer_of(saved, **ROBOT | {"base_height_m": 0.25}).finished()
+    assert drive(space, 1.2, 3).outcome is Outcome.SAFE
+    assert set(cells(space, *((x, 0.3) for x in np.arange(1.2, 3.2, 0.05)))) == {0}
+    assert check_path(space, np.array([[2, 0, 3.0]]), 0.2, 0.5).outcome is Outcome.UNKNOWN
+
+
+@pytest.mark.parametrize(("base_m", "others"), [(0.11, []), (0.0, [((1.6, 0.5, 0), (3.2, 1.6, 0.07))])])
+def test_neither_a_high_base_nor_a_low_platform_hides_a_low_box(base_m, others):
+    saved = walked([FLOOR, WALL, ((2, 0.1, 0), (2.2, 0.3, 0.15)), *others])
+    layer = layer_of(replace(saved, poses={}), robot_height_m=0.5)
+    layer.drive(np.array([0, 0, base_m]), is_base=True)
+    assert cells(layer.finished(), (1.7, 0.2), (2.1, 0.2)) == [0, 100]

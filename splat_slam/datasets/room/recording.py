@@ -19,19 +19,20 @@ from splat_slam.datasets.room.ring_walk import RingWalk
 from splat_slam.datasets.room.scene import Placement, Scene
 from splat_slam.geometry.camera import Camera, Pinhole
 from splat_slam.geometry.trajectory import NS_PER_S, Trajectory
-from splat_slam.sensor.frame import Frame
+from splat_slam.sensor.frame import Frame, Priors
 
 FRAMES_PER_S = 30
 FIRST_STAMP_NS = NS_PER_S
 FOCAL_PER_WIDTH = 525 / 640
 DEPTH_UNIT_M = 1 / 5000
+COVER_S = 2.0
 PEOPLE = {"crossing": Crossing, "leading": Leading}
 
 
 class _Stream(IntEnum):
     """Each use of chance has a stream of its own, so that one option does not change what another draws."""
 
-    FURNITURE, TEXTURES, PATH, EXPOSURE, NOISE, PEOPLE = range(6)
+    FURNITURE, TEXTURES, PATH, EXPOSURE, NOISE, PEOPLE, WHEELS = range(7)
 
 
 class RoomRecording:
@@ -47,6 +48,9 @@ class RoomRecording:
         frames = settings.frames or round(self.walk.duration_s * FRAMES_PER_S)
         self.stamps_ns: Sequence[int] = [FIRST_STAMP_NS + i * NS_PER_S // FRAMES_PER_S for i in range(frames)]
         self._exposure = sensor.Exposure(self._rng(_Stream.EXPOSURE))
+        self._wheels = []
+        if settings.odometry:
+            self._wheels = sensor.wheel_odometry(self.ground_truth().T_world_camera, self._rng(_Stream.WHEELS))
         kind = PEOPLE.get(settings.people)
         self._people = kind(self.walk, self._rng(_Stream.PEOPLE)) if kind else None
         movable = list(self._people.pieces) if self._people else []
@@ -78,7 +82,10 @@ class RoomRecording:
             color, depth_m = sensor.noisy_color(color, rng), sensor.noisy_depth(depth_m, rng)
         depth = np.rint(depth_m / DEPTH_UNIT_M)
         depth[depth > np.iinfo(np.uint16).max] = 0  # out of range
-        return Frame(stamp_ns, color, depth_stamp_ns, depth.astype(np.uint16), DEPTH_UNIT_M)
+        if settings.cover_at_s is not None and 0 <= index / FRAMES_PER_S - settings.cover_at_s < COVER_S:
+            color, depth = color // 64, 0 * depth
+        priors = Priors(self._wheels[index] if self._wheels else None)
+        return Frame(stamp_ns, color, depth_stamp_ns, depth.astype(np.uint16), DEPTH_UNIT_M, priors)
 
     def moving_pixels(self, index: int) -> Array:
         """True [H, W] where the colour image shows a person. The box does not count, as it is never seen to move."""

@@ -1,19 +1,22 @@
 """The flaws of a real RGB-D camera."""
 
+import itertools
 import math
 
 import cv2
 import numpy as np
 from scipy.special import ndtri
 
-from splat_slam.arrays import Array
+from splat_slam.arrays import Array, Pose
 from splat_slam.geometry.camera import Pinhole
+from splat_slam.geometry.pose import from_twist, invert, to_twist
 
 COLOR_NOISE = 2.0  # grey levels
 DEPTH_NOISE_PER_M = 0.0015  # σ = this × depth²
 EDGE_STEP = 0.04  # of the depth
 GRAZING_SLOPE = math.tan(math.radians(80))
 DARK_LEVEL = 32
+WHEEL_SCALE_ERROR, WHEEL_DRIFT_PER_M, WHEEL_NOISE = 0.02, 0.01, 0.001  # the last in metres and radians, for each frame
 DRIFT, DRIFT_PERIOD_S = 0.10, 7.0
 STEP, STEP_INTERVAL_S = (0.03, 0.08), 1.5
 
@@ -61,3 +64,15 @@ class Exposure:
         drift = DRIFT * math.sin(math.tau * (time_s / DRIFT_PERIOD_S + self._phase))
         step = self._step * (-1) ** math.floor(time_s / STEP_INTERVAL_S)
         return cv2.convertScaleAbs(color, alpha=math.exp(drift + step))
+
+
+def wheel_odometry(T_world_cameras: Array, rng: np.random.Generator) -> list[Pose]:
+    """What the wheels make of a path, step by step. They err along the floor and about the vertical."""
+    scale, turn_scale = 1 + WHEEL_SCALE_ERROR * rng.choice([-1, 1], 2)
+    drift, poses = WHEEL_DRIFT_PER_M * rng.choice([-1, 1]), [np.eye(4)]
+    for before, now in itertools.pairwise(T_world_cameras):
+        up, twist = before[2, :3], to_twist(invert(before) @ now)
+        slip = np.cross(up, rng.normal(0, WHEEL_NOISE, 3))
+        turn = (turn_scale - 1) * (twist[3:] @ up) + drift * np.linalg.norm(twist[:3]) + rng.normal(0, WHEEL_NOISE)
+        poses.append(poses[-1] @ from_twist(np.concatenate([scale * twist[:3] + slip, twist[3:] + turn * up])))
+    return poses
