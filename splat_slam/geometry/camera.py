@@ -16,6 +16,7 @@ MIN_SIDE_PX, MAX_SIDE_PX = 16, 8192
 MAX_PIXELS = 2**24  # the kernels index pixels with float32
 MAX_RAY_SLOPE = math.tan(math.radians(60))  # a pinhole image of a wider lens is mostly stretched rim
 MAX_CENTRE_OFFSET = 0.2  # of the image's size
+MIN_FOCAL, MAX_FOCAL = 0.01, 1000  # in image widths: a view of 178°, and one of 0.06°
 UNDISTORT_UNTIL = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.005  # iterations, pixels
 POLYNOMIAL_COUNTS = (0, 4, 5, 8, 12, 14)
 COEFFICIENT_COUNTS = {"plumb_bob": POLYNOMIAL_COUNTS, "rational_polynomial": POLYNOMIAL_COUNTS, "equidistant": (4,)}
@@ -96,6 +97,8 @@ class Camera:
                 f"the principal point ({p.cx:g}, {p.cy:g}) is far from the centre of a {p.width}x{p.height} image; "
                 "the camera matrix seems to be for another image size"
             )
+        if not all(MIN_FOCAL <= focal / p.width <= MAX_FOCAL for focal in (p.fx, p.fy)):
+            raise InputError(f"the focal lengths {p.fx:g} and {p.fy:g} are not in pixels of an image {p.width} wide")
         if self.model not in COEFFICIENT_COUNTS:
             raise InputError(f"unknown lens model {self.model!r}; use one of {', '.join(COEFFICIENT_COUNTS)}")
         if len(self.distortion) not in (counts := COEFFICIENT_COUNTS[self.model]):

@@ -1,5 +1,6 @@
 """Images as PNG, JPEG and the like."""
 
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,10 @@ from splat_slam.errors import InputError
 from splat_slam.geometry.camera import MAX_PIXELS, check_size
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # such an image is refused below
+warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")  # on tags that we never read
+
+# What Pillow's readers raise on a damaged file, besides OSError.
+DAMAGE = UnidentifiedImageError, SyntaxError, ValueError, TypeError, LookupError, OverflowError, EOFError, struct.error
 
 
 def encode_png(image: Array) -> bytes:
@@ -45,7 +50,7 @@ def opened(file: Path | BinaryIO, formats: tuple[str, ...]) -> Iterator[Image.Im
             yield image
     except Image.DecompressionBombError:
         raise InputError(f"larger than the limit of {MAX_PIXELS:,} pixels") from None
-    except (UnidentifiedImageError, SyntaxError, ValueError):
+    except DAMAGE:
         raise InputError("not a readable image") from None
     except OSError as error:
         raise InputError(error.strerror or str(error)) from None

@@ -1,6 +1,7 @@
 """The `compressed` and `compressedDepth` transports of sensor_msgs/CompressedImage."""
 
 import io
+import math
 import struct
 from typing import Any, Protocol
 
@@ -15,6 +16,7 @@ from splat_slam.sensor.codec import color_of, depth_of, opened
 
 DEPTH_HEADER, RVL_HEADER = struct.Struct("<iff"), struct.Struct("<II")
 MAX_VALUE_BITS = 30
+PNG_START = b"\x89PNG"
 
 
 class CompressedImage(Protocol):
@@ -29,16 +31,19 @@ def decompress_color(image: CompressedImage) -> tuple[Array, str]:
         raise InputError("holds compressedDepth, where colour was expected")
     with opened(io.BytesIO(image.data), ("JPEG", "PNG", "TIFF")) as file:
         pixels = color_of(file)
-    if source.startswith("bayer_") and not method.endswith(("bgr8", "rgb8")):
+    # What the publisher converted the image to, if it did. It converts nothing for TIFF.
+    stored = method.partition("compressed")[2].strip()
+    if source.startswith("bayer_") and not stored:
         return pixels[..., 0], source
     # The file was written by OpenCV, which takes any three channels for blue, green and red.
-    return pixels, "bgr8" if method.endswith("compressed rgb8") else "rgb8"
+    return pixels, "bgr8" if (source if method.startswith("tiff") else stored).startswith("rgb") else "rgb8"
 
 
 def decompress_depth(image: CompressedImage) -> Array:
     """uint16 as it was sent, or float32 metres."""
     data = memoryview(image.data).cast("B")
-    if "compressedDepth" not in image.format:
+    # Old publishers give only the encoding as the format.
+    if "compressedDepth" not in image.format and bytes(data[DEPTH_HEADER.size :][:4]) != PNG_START:
         return _from_file(data)
     if len(data) < DEPTH_HEADER.size + RVL_HEADER.size:
         raise InputError(f"a compressedDepth image of {len(data)} bytes is cut short")
@@ -46,6 +51,8 @@ def decompress_depth(image: CompressedImage) -> Array:
     values = _from_rvl(payload) if image.format.strip().endswith("rvl") else _from_file(payload)
     if not image.format.startswith("32FC1"):
         return values
+    if not (0 < a < math.inf and math.isfinite(b)):
+        raise InputError(f"the header of a 32FC1 compressedDepth image is damaged: its scale is {a:g}, {b:g}")
     with np.errstate(all="ignore"):
         return np.where(values > 0, np.float32(a) / (values - np.float32(b)), np.float32(0))
 

@@ -99,7 +99,7 @@ def decode_depth(image: Any, units_per_m: float | None) -> tuple[Array, float]:
                 f"no depth is nearer than {readings_m.min():.0f} m; if that is wrong, set input.depth_units_per_m"
             )
         return millimetres(depth_m), 0.001
-    return np.ascontiguousarray(values, np.uint16), unit_m
+    return np.require(values, np.uint16, ("C", "A")), unit_m  # in a bag, an image may start at an odd byte
 
 
 def _as_raw(pixels: Array, encoding: str) -> SimpleNamespace:
