@@ -41,7 +41,9 @@ class FolderRecording:
             self._pairs = [(listing.colors[i], listing.depths[j]) for i, j in pair_stamps(colors, depths, settings)]
         self.stamps_ns: Sequence[int] = [color.stamp_ns for color, _ in self._pairs]
         self.dropped_frames = len(listing.colors) - len(self._pairs)
-        if missing := next((file.path for pair in self._pairs for file in pair if not file.path.is_file()), None):
+        with blaming(folder):  # a listed name may be too long for the system
+            missing = next((file.path for pair in self._pairs for file in pair if not file.path.is_file()), None)
+        if missing:
             raise InputError(f"{missing}: listed, but there is no such file")
         size = image_size(self._pairs[0][0].path)
         with blaming(folder):

@@ -1,5 +1,6 @@
 """Reading and writing files, with errors that name the file."""
 
+import json
 import os
 import re
 import uuid
@@ -20,11 +21,19 @@ def read_yaml(path: Path) -> dict[str, Any]:
     with blaming(path):
         try:
             contents = yaml.safe_load(_read_bytes(path, MAX_YAML_BYTES))
-        except (yaml.YAMLError, ValueError, RecursionError) as error:
+        except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:  # as a bad tag gives
             raise InputError("not valid YAML: " + " ".join(str(error).split())) from None
         if not isinstance(contents, dict | None):
             raise InputError("expected lines of the form `name: value`")
         return contents or {}
+
+
+def read_json(path: Path) -> Any:
+    with blaming(path):
+        try:
+            return json.loads(_read_bytes(path, MAX_YAML_BYTES))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"not valid JSON: {error}") from None
 
 
 def read_rows(path: Path, columns: int) -> Iterator[tuple[str, list[str]]]:

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from splat_slam.arrays import Pose
+from splat_slam.arrays import Array, Pose
 from splat_slam.errors import InputError, blaming
 from splat_slam.geometry.pose import from_position_quaternion, to_position_quaternion
 from splat_slam.geometry.trajectory import NS_PER_S, Trajectory
 from splat_slam.io.files import read_rows, write_atomically
 
 MAX_STAMP_S = 9 * 10**9  # the most that 64 bits of nanoseconds hold
+MAX_POSITION_M, MAX_ROTATION_ERROR = 1e8, 0.02  # room for a place on the Earth, and for numbers with two decimals
 
 
 def parse_stamp(seconds: str) -> int:
@@ -26,6 +27,15 @@ def parse_stamp(seconds: str) -> int:
 
 def format_stamp(stamp_ns: int) -> str:
     return f"{Decimal(int(stamp_ns)) / NS_PER_S:.6f}"
+
+
+def are_rigid(T: Array) -> bool:
+    """Whether all of the matrices [..., 4, 4] are poses."""
+    if not (np.abs(T) < MAX_POSITION_M).all():
+        return False
+    R = T[..., :3, :3]
+    errors = R @ R.swapaxes(-1, -2) - np.eye(3), T[..., 3, :] - (0, 0, 0, 1)
+    return all((np.abs(each) < MAX_ROTATION_ERROR).all() for each in errors) and bool((np.linalg.det(R) > 0).all())
 
 
 def read_trajectory(path: Path) -> Trajectory:
@@ -52,4 +62,7 @@ def _parse_pose(fields: list[str]) -> Pose:
         numbers = [float(field) for field in fields]
     except ValueError:
         raise InputError(f"expected the 7 numbers tx ty tz qx qy qz qw, not {' '.join(fields)!r:.100}") from None
-    return from_position_quaternion(numbers)
+    T = from_position_quaternion(numbers)
+    if max(map(abs, numbers)) >= MAX_POSITION_M:
+        raise InputError(f"the position is past the limit of {MAX_POSITION_M:g} m")
+    return T
