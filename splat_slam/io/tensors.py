@@ -11,6 +11,7 @@ import safetensors
 from splat_slam.arrays import Array
 from splat_slam.errors import InputError, blaming
 from splat_slam.io.files import replacing
+from splat_slam.io.trajectory import are_rigid
 from splat_slam.paging import Blob
 
 TYPE_NAMES = {"uint8": "U8", "int64": "I64", "float32": "F32", "float64": "F64"}
@@ -24,6 +25,26 @@ class PagedTensor:
 
     def tobytes(self) -> bytes:
         return self.data.read()
+
+
+def expect(holds: object, fault: str) -> None:
+    if not holds:
+        raise InputError(f"damaged: {fault}")
+
+
+def take(tensors: dict[str, Array], name: str, dtype: type, *shape: int | None) -> Array:
+    """A checksum does not say that the writer was right, and kernels trust shapes. None stands for any length."""
+    expect(name in tensors, f"{name} is missing")
+    tensor = tensors[name]
+    fits = tensor.ndim == len(shape) and all(wanted in (None, side) for wanted, side in zip(shape, tensor.shape))
+    expect(fits and tensor.dtype == dtype, f"{name} cannot be {tensor.dtype} {list(tensor.shape)}")
+    expect(np.isfinite(tensor).all(), f"{name} holds a number that is not finite")
+    return tensor
+
+
+def take_poses(tensors: dict[str, Array], name: str, *shape: int) -> Array:
+    expect(are_rigid(poses := take(tensors, name, np.float64, *shape, 4, 4)), f"{name} holds what is not a pose")
+    return poses
 
 
 def write_tensors(path: Path, tensors: dict[str, Array | PagedTensor], metadata: dict[str, str]) -> None:
@@ -47,7 +68,7 @@ def write_tensors(path: Path, tensors: dict[str, Array | PagedTensor], metadata:
 
 
 def read_tensors(
-    path: Path, kind: str, check: Callable[[dict[str, str]], None], is_bulky: Callable[[str], bool]
+    path: Path, kind: str, check: Callable[[dict[str, str]], None], is_bulky: Callable[[str, Array], bool]
 ) -> tuple[dict[str, Array], dict[str, Blob]]:
     """The small tensors, and the bytes of the bulky ones. `check` sees the metadata first."""
     small, bulky, digest = {}, {}, hashlib.sha256()
@@ -57,12 +78,14 @@ def read_tensors(
             with safetensors.safe_open(path, "numpy") as file:
                 check(metadata := file.metadata() or {})
                 for name in sorted(file.keys()):
+                    if file.get_slice(name).get_dtype() not in TYPE_NAMES.values():
+                        raise InputError(f"damaged: {name!r:.60} has a type that no {kind} holds")
                     digest.update(name.encode() + (data := (tensor := file.get_tensor(name)).tobytes()))
-                    if is_bulky(name):
+                    if is_bulky(name, tensor):
                         bulky[name] = Blob(data)
                     else:
                         small[name] = tensor
-        except safetensors.SafetensorError:
+        except (safetensors.SafetensorError, ValueError):  # the second for a shape that numpy cannot make
             raise InputError(f"not a {kind}, or cut short") from None
         if digest.hexdigest() != metadata.get("sha256"):
             raise InputError("damaged: its contents do not match its checksum")
