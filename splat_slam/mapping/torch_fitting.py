@@ -1,5 +1,6 @@
 """Optimisation steps in torch, for CUDA. Tests hold the fused kernels to the same result."""
 
+import itertools
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,38 +10,60 @@ from torch.nn.functional import avg_pool2d, smooth_l1_loss
 
 from splat_slam.arrays import Array
 from splat_slam.kernels.lanes import BLOCK_SIDE
+from splat_slam.kernels.workers import SERIAL, Workers
 from splat_slam.map.view import FADE_ALPHA, SURFACE_ALPHA
 from splat_slam.mapping import losses, optimizer
-from splat_slam.mapping.fitting import Fit, Task
+from splat_slam.mapping.fitting import Fit, Task, fit_on_cpu
 from splat_slam.mapping.optimizer import PARAMETERS, PULL, SQUARED_GRADIENTS, VISITS
 from splat_slam.sensor.surface import depth_tolerance
 from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE
+from splat_slam.splats.draw import GPU_SHORTAGE
 from splat_slam.splats.rasterize import in_camera, rasterize_table, to_numpy
 from splat_slam.splats.table import COLOR, LOG_SCALE, MEAN
 
+Lent = dict[int, tuple[Array, Tensor]]
 
-def fit_with_torch(tasks: Iterable[Task], device: str) -> list[Fit]:
-    """The device holds only the tables that these tasks see, and only until they are done."""
-    lent: dict[int, tuple[Array, Tensor]] = {}
-    figures, done = [], []
-    for task in tasks:
-        for table in task.scene.tables:
-            if id(table) not in lent:
-                lent[id(table)] = table, torch.as_tensor(table, device=device)
-        parts = [lent[id(table)][1] for table in task.scene.tables]
-        joined = torch.cat([torch.empty(optimizer.ROWS, 0, device=device), *parts], dim=1)
-        figures.append(_step(joined, task))
-        done.append((len(parts), task.max_conflicts))
-        for table, part in zip(
-            task.scene.tables, joined.split([part.shape[1] for part in parts], dim=1) if parts else ()
-        ):
-            lent[id(table)][1].copy_(part)
-    for table, tensor in lent.values():
+
+def fit_with_torch(tasks: Iterable[Task], device: str, workers: Workers = SERIAL) -> list[Fit]:
+    """The device holds only the tables that these tasks see, and only until they are done.
+
+    If its memory runs out, the steps so far are kept, and the `workers` take the rest on the CPU.
+    """
+    lent: Lent = {}
+    figures, done, failed, waiting = [], [], None, iter(tasks)
+    for task in waiting:
+        try:
+            figures.append(_step_on(device, lent, task))
+        except RuntimeError as error:
+            if not GPU_SHORTAGE.explains(error):
+                raise
+            failed = task
+            break
+        done.append((len(task.scene.tables), task.max_conflicts))
+    while lent:
+        table, tensor = lent.popitem()[1]
         table[:] = to_numpy(tensor)
-    return [
+    fits = [
         Fit(float(loss), np.array(gain), int(conflicts), bool(is_finite), range(0 if conflicts > limit else count))
         for (loss, conflicts, is_finite, *gain), (count, limit) in zip(map(to_numpy, figures), done)
     ]
+    if failed:
+        GPU_SHORTAGE.relieve()
+        fits += fit_on_cpu(itertools.chain([failed], waiting), workers)
+    return fits
+
+
+def _step_on(device: str, lent: Lent, task: Task) -> Tensor:
+    """It works on a copy, so a step that fails half way changes nothing."""
+    for table in task.scene.tables:
+        if id(table) not in lent:
+            lent[id(table)] = table, torch.as_tensor(table, device=device)
+    parts = [lent[id(table)][1] for table in task.scene.tables]
+    joined = torch.cat([torch.empty(optimizer.ROWS, 0, device=device), *parts], dim=1)
+    figures = _step(joined, task)
+    for part, stepped in zip(parts, joined.split([part.shape[1] for part in parts], dim=1) if parts else ()):
+        part.copy_(stepped)
+    return figures
 
 
 def _step(table: Tensor, task: Task) -> Tensor:
