@@ -16,6 +16,7 @@ MAX_WAITING = 10
 MAX_WAIT_NS = 3 * NS_PER_S // 10  # streams further apart have different clocks, and equal stamps would mislead
 NEAREST_PERIODS = 0.65  # half a period, and some jitter
 TIME_JUMP_PAIRS = 5  # so many pairs in a row from the past mean that time itself went back
+MAX_LEAP_NS = 60 * NS_PER_S  # a pair further ahead is believed only once the next one follows it
 
 
 class Pairer(Generic[Image]):
@@ -24,6 +25,7 @@ class Pairer(Generic[Image]):
         self._waiting: list[dict[int, Image]] = [{}, {}]
         self._seen_ns: list[deque[int]] = [deque(maxlen=MAX_WAITING), deque(maxlen=MAX_WAITING)]
         self._last_pair_ns, self._pairs_in_the_past = 0, 0
+        self._leap_ns: int | None = None
         self.dropped: Counter[str] = Counter()
         """By cause."""
 
@@ -61,6 +63,11 @@ class Pairer(Generic[Image]):
         return min(self._max_gap_ns, NEAREST_PERIODS * statistics.median(periods_ns or [math.inf]))
 
     def _is_in_order(self, stamp_ns: int) -> bool:
+        leap_ns, self._leap_ns = self._leap_ns, None
+        if self._last_pair_ns and stamp_ns - self._last_pair_ns > MAX_LEAP_NS and not (leap_ns and stamp_ns > leap_ns):
+            self._leap_ns = stamp_ns
+            self.dropped["stamps far in the future"] += 1
+            return False
         self._pairs_in_the_past = self._pairs_in_the_past + 1 if stamp_ns <= self._last_pair_ns else 0
         if 0 < self._pairs_in_the_past < TIME_JUMP_PAIRS:
             self.dropped["stamps out of order"] += 1

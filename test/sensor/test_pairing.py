@@ -21,6 +21,8 @@ def feed(events):
         ("c0 d0 c100 d100", "c100d100", {"zero stamps": 2}),
         ("c133 d133 c100 d100 c166 d166", "c133d133 c166d166", {"stamps out of order": 1}),
         ("c100 d100 c99999 c133 d133", "c100d100 c133d133", {"unpaired images": 1}),
+        ("c100 d100 c99999 d99999 c133 d133", "c100d100 c133d133", {"stamps far in the future": 1}),
+        ("c100 d100 c99000 d99000 c99033 d99033", "c100d100 c99033d99033", {"stamps far in the future": 1}),
     ],
 )
 def test_pairs_and_drops(events, pairs, dropped):
