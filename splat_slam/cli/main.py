@@ -111,11 +111,21 @@ def generate(out: Out, config: Config = None, assignments: Set = None, overwrite
 
 
 @app.command()
-def doctor(device: Device = DeviceChoice.auto) -> None:
+def doctor(
+    device: Device = DeviceChoice.auto,
+    ros: Annotated[bool, typer.Option("--ros", help="Instead, listen to the camera and say what to change.")] = False,
+    seconds: Annotated[float, typer.Option(min=2, max=600, metavar="N", help="How long --ros listens.")] = 4.0,
+    assignments: Set = None,
+) -> None:
     """Report the device and back end, and compile the kernels ahead of a run."""
-    from splat_slam.cli.doctor import examine
+    from splat_slam.cli.doctor import examine, examine_ros
 
-    examine(device.value)
+    if ros:
+        examine_ros(seconds, assignments or [])
+    elif assignments:
+        raise InputError("doctor takes --set only with --ros")
+    else:
+        examine(device.value)
 
 
 def main() -> None:
