@@ -40,6 +40,10 @@ def info_topic(image_topic: str) -> str:
     return f"{raw_topic(image_topic).rpartition('/')[0]}/camera_info"
 
 
+def is_named_rectified(topic: str) -> bool:
+    return bool(re.search(r"(^|[/_])rect(ified)?($|[/_])", topic))
+
+
 def optical_turn(frame: str, T_base_frame: Pose, axes: str) -> Pose | None:
     """T_frame_optical, if the images' frame has a body's axes, as Gazebo's often has."""
     is_body = axes == "body" or (axes == "auto" and "optical" not in frame and T_base_frame[2, 2] > UPRIGHT)
@@ -57,7 +61,7 @@ class Stream:
     @property
     def is_rectified(self) -> bool:
         given = self._settings.rectified
-        return bool(re.search(r"(^|[/_])rect(ified)?($|[/_])", self.topics.color)) if given is None else given
+        return is_named_rectified(self.topics.color) if given is None else given
 
     def frame(self, color: Any, depth: Any) -> tuple[Frame, Camera]:
         with blaming(self.topics.color):
@@ -78,6 +82,7 @@ class Stream:
     ) -> tuple[Camera, Pose] | None:
         """The depth's camera and T_color_depth, unless it is registered to colour already."""
         info, T = None if self._settings.registered else self.depth_info, np.eye(4)
+        info = info if info is not None and info.k[0] else None  # a driver with no calibration sends zeros
         remedy = "if depth is aligned to colour already, set input.registered"
         if color_frame != depth_frame and color_frame and depth_frame and not self._settings.registered:
             try:
@@ -101,4 +106,4 @@ class Stream:
                 "or use the driver's depth topic that is aligned to colour"
             )
         with blaming(self.topics.depth_info):
-            return to_camera(info).resized(width, height), T
+            return to_camera(info, is_named_rectified(self.topics.depth)).resized(width, height), T

@@ -8,7 +8,7 @@ from typing import Any
 from splat_slam.config.settings import InputSettings
 from splat_slam.errors import InputError
 from splat_slam.sensor.decode import DEPTH_ENCODINGS
-from splat_slam.sensor.stream import Topics, info_topic, raw_topic
+from splat_slam.sensor.stream import Topics, info_topic, is_named_rectified, raw_topic
 
 IMAGE_TYPES = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 INFO_TYPE, ODOMETRY_TYPE, IMU_TYPE = "sensor_msgs/msg/CameraInfo", "nav_msgs/msg/Odometry", "sensor_msgs/msg/Imu"
@@ -30,9 +30,13 @@ def choose_topics(types: Mapping[str, str], first: Callable[[str], Any], setting
     def is_raw(name: str) -> bool:
         return raw_topic(name) == name or raw_topic(name) not in types
 
+    def has_no_rectified_twin(name: str) -> bool:  # aligned depth is aligned to the rectified image
+        twins = [each for each in colors if info_topic(each) == info_topic(name) and "mono" not in encodings[each]]
+        return is_named_rectified(name) or not any(map(is_named_rectified, twins))
+
     color_tests = is_raw, lambda name: "mono" not in encodings[name], _lacks(f"{ALIGNED}|to_depth|right|preview")
-    color = _only("input.color_topic", settings.color_topic, colors, images, *color_tests)
-    depth_tests = is_raw, _closest_to(color, depths, 1), _has(ALIGNED), _has("compressedDepth$")
+    color = _only("input.color_topic", settings.color_topic, colors, images, *color_tests, has_no_rectified_twin)
+    depth_tests = is_raw, _closest_to(color, depths), _has(ALIGNED), _has("compressedDepth$")
     depth = _only("input.depth_topic", settings.depth_topic, depths, images, *depth_tests)
     infos = sorted(name for name, kind in types.items() if kind == INFO_TYPE)
 
@@ -94,11 +98,11 @@ def _lacks(pattern: str) -> Callable[[str], bool]:
     return lambda name: not re.search(pattern, name)
 
 
-def _closest_to(topic: str, names: list[str], parts: int | None = None) -> Callable[[str], bool]:
-    """Those that share most of its namespace, of which only the first so many `parts` count."""
+def _closest_to(topic: str, names: list[str]) -> Callable[[str], bool]:
+    """Those that share most of its namespace."""
 
     def shared(name: str) -> int:
-        pairs = zip(topic.strip("/").split("/")[:parts], name.strip("/").split("/"))
+        pairs = zip(topic.strip("/").split("/"), name.strip("/").split("/"))
         return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
     return lambda name: shared(name) == max(map(shared, names))

@@ -4,7 +4,7 @@ import itertools
 import threading
 import weakref
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -42,20 +42,38 @@ class Bag:
     """Any thread may call `message`."""
 
     def __init__(self, path: Path) -> None:
-        with _reading():
-            self._reader = AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE))
-            self._reader.open()
-        weakref.finalize(self, self._reader.close)
+        self._path, self._reader = path, self._open(path)
+        self._own_readers: dict[str, Any] = {}
         self.types = {each.topic: each.msgtype for each in self._reader.connections if each.msgcount}
         """Of each topic that has messages."""
         self._lock, self._cursors = threading.Lock(), dict[str, tuple[Place, Any, Iterator[tuple[str, Place, Any]]]]()
 
-    def messages(self, topics: Collection[str], start_ns: int | None = None) -> Iterator[tuple[str, Place, Any]]:
-        """In the order in which they were logged."""
-        connections, last = [each for each in self._reader.connections if each.topic in topics], dict[str, Place]()
+    def _open(self, path: Path) -> Any:
         with _reading():
-            for connection, log_ns, data in self._reader.messages(connections, start_ns) if connections else ():
-                topic, message = connection.topic, self._reader.deserialize(data, connection.msgtype)
+            reader = AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE))
+            reader.open()
+        weakref.finalize(self, reader.close)
+        return reader
+
+    def _reader_for(self, topic: str) -> Any:
+        """Two streams from an MCAP file without chunks would move each other's place in it."""
+        if topic not in self._own_readers:
+            is_mcap = self._path.suffix == ".mcap" or any(self._path.glob("*.mcap"))
+            self._own_readers[topic] = self._open(self._path) if is_mcap else self._reader
+        return self._own_readers[topic]
+
+    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Place, Any]]:
+        """In the order in which they were logged. One that is damaged is None."""
+        return self._stream(self._reader, topics, None)
+
+    @staticmethod
+    def _stream(reader: Any, topics: Collection[str], start_ns: int | None) -> Iterator[tuple[str, Place, Any]]:
+        connections, last = [each for each in reader.connections if each.topic in topics], dict[str, Place]()
+        with _reading():
+            for connection, log_ns, data in reader.messages(connections, start_ns) if connections else ():
+                topic, message = connection.topic, None
+                with suppress(InputError), _reading():
+                    message = reader.deserialize(data, connection.msgtype)
                 is_tied = topic in last and last[topic].log_ns == log_ns
                 last[topic] = Place(log_ns, last[topic].rank + 1 if is_tied else 0)
                 if hasattr(message, "K"):  # ROS 1's CameraInfo
@@ -63,7 +81,7 @@ class Bag:
                 yield topic, last[topic], message
 
     def first(self, topic: str) -> Any:
-        return next(self.messages([topic]), (None,))[-1]
+        return next((message for _, _, message in self.messages([topic]) if message is not None), None)
 
     def message(self, topic: str, place: Place) -> Any:
         with self._lock:
@@ -71,7 +89,7 @@ class Bag:
             if at != place:
                 nearby = itertools.islice(onward, MAX_SKIPPED if at < place else 0)
                 if not (found := next((each for each in nearby if each[1] == place), None)):
-                    onward = self.messages([topic], place.log_ns)
+                    onward = self._stream(self._reader_for(topic), [topic], place.log_ns)
                     found = next((each for each in onward if each[1] == place), None)
                 if not found:
                     raise InputError(f"{topic}: a message has gone since the bag was opened")

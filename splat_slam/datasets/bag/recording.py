@@ -3,15 +3,17 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from splat_slam.arrays import Pose
+from splat_slam.arrays import Array, Pose
 from splat_slam.config.settings import InputSettings
 from splat_slam.datasets.bag import realsense
+from splat_slam.datasets.bag.damage import MAX_FAILURES, UnreadableFrame, stretches
 from splat_slam.datasets.bag.reader import Bag, Place
 from splat_slam.datasets.pairs import pair_stamps
 from splat_slam.errors import InputError, blaming
@@ -26,7 +28,6 @@ from splat_slam.sensor.stream import Stream, optical_turn
 from splat_slam.sensor.topics import choose_priors, choose_topics
 
 SETTLE_NS = NS_PER_S // 2  # an image waits this long for the transforms and readings of its time
-MAX_FAILURES = 30  # in a row
 
 
 class _Image(NamedTuple):
@@ -36,35 +37,48 @@ class _Image(NamedTuple):
     """The calibration that came last before it."""
 
 
+@lru_cache(maxsize=2)
+def _pixels_in(camera: Camera, wanted: Camera) -> Array:
+    return camera.project(wanted.rays(wanted.pinhole.pixels())).astype(np.float32)
+
+
 class BagRecording:
     def __init__(self, path: Path, settings: InputSettings) -> None:
         self.name, self.notes = path.resolve().name, dict[str, None]()
         with blaming(path):
             self._bag = bag = Bag(path)
+            if not bag.types:
+                raise InputError("the bag holds no messages")
             self._topics = topics = choose_topics(bag.types, bag.first, settings)
             units_per_m = settings.depth_units_per_m or realsense.depth_units_per_m(bag, topics.depth)
             self._settings = settings.model_copy(update={"depth_units_per_m": units_per_m})
             self._tree, self._log, self._priors = TransformTree(), PriorLog(), dict[Place, Priors]()
             self._note(f"colour from {topics.color}, and depth from {topics.depth}")
-            colors, depths = self._scan(choose_priors(bag.types, settings, self._note))
+            every_color, every_depth = self._scan(choose_priors(bag.types, settings, self._note))
+            colors, depths = self._on_one_clock(every_color, every_depth)
             found = pair_stamps(
                 [each.stamp_ns for each in colors], [each.stamp_ns for each in depths], settings, may_widen=True
             )
             self._pairs = [(colors[color], depths[depth]) for color, depth in found]
             self.stamps_ns: Sequence[int] = [color.stamp_ns for color, _ in self._pairs]
-            self.dropped_frames = len(colors) - len(self._pairs)
+            self._unpaired, self._unreadable = len(every_color) - len(self._pairs), set[int]()
+            self.dropped_frames = self._unpaired
             self.camera = self._first_camera()
 
     def read(self, index: int) -> Frame:
-        with blaming(f"{self.name}, frame {index}"):
-            frame, camera = self._decode(index)
+        try:
+            with blaming(f"{self.name}, frame {index}"):
+                frame, camera = self._decode(index)
+        except InputError as fault:
+            if not self._unreadable:
+                self._note(
+                    f"frames that cannot be read are dropped, such as {str(fault).removeprefix(f'{self.name}, ')}"
+                )
+            self._unreadable.add(index)
+            self.dropped_frames = self._unpaired + len(self._unreadable)
+            raise UnreadableFrame(str(fault)) from None
         if camera != self.camera:  # the stream was changed while it was recorded
-            color = cv2.remap(
-                frame.color,
-                camera.project(self.camera.rays(self.camera.pinhole.pixels())).astype(np.float32),
-                None,
-                cv2.INTER_LINEAR,
-            )
+            color = cv2.remap(frame.color, _pixels_in(camera, self.camera), None, cv2.INTER_LINEAR)
             depth = registrar_for(camera, self.camera).register(frame.depth, frame.depth_unit_m, np.eye(4))
             frame = replace(frame, color=color, depth=depth)
         return replace(frame, priors=self._priors[self._pairs[index][0].place])
@@ -110,7 +124,11 @@ class BagRecording:
         for topic, _, message in bag.messages([name for name in transforms if name.endswith("_static")]):
             self._take(topic, message)
         for topic, place, message in bag.messages([*topics, *prior_topics, *transforms]):
-            if topic in infos:
+            if message is None:
+                self._note(f"some messages on {topic} are damaged, and are left out")
+                if topic in images:
+                    images[topic].append(_Image(0, place, None))  # to be counted with those that have no stamp
+            elif topic in infos:
                 if message.width != infos[topic].width or not np.array_equal(message.k, infos[topic].k):
                     infos[topic] = message
             elif topic in images:
@@ -124,10 +142,24 @@ class BagRecording:
                 self._find_priors(*waiting.popleft())
         for each in waiting:
             self._find_priors(*each)
-        colors, depths = ([image for image in each if image.stamp_ns > 0] for each in images.values())
-        if not (colors and depths):
-            raise InputError(f"every image on {topics.depth if colors else topics.color} has the stamp 0")
-        return colors, depths
+        return images[topics.color], images[topics.depth]
+
+    def _on_one_clock(self, colors: list[_Image], depths: list[_Image]) -> tuple[list[_Image], list[_Image]]:
+        """Sorting by stamp would shuffle together what came before and after the clock was set back."""
+        parts = []
+        for topic, images in zip(self._topics, (colors, depths)):
+            parts.append([[images[index] for index in each] for each in stretches([each.stamp_ns for each in images])])
+            if not parts[-1]:
+                raise InputError(f"every image on {topic} has the stamp 0, or is damaged")
+            if stray := len(images) - sum(map(len, parts[-1])):
+                self._note(f"dropping {stray} of the images on {topic}, whose stamps are missing, repeated or stray")
+        kept = max(parts[0], key=len)
+        if len(parts[0]) > 1:
+            self._note(
+                f"the stamps go back in time, so only the longest stretch is used: {len(kept)} of {len(colors)} images"
+            )
+        start, end = kept[0].place, kept[-1].place
+        return kept, max(parts[1], key=lambda part: sum(start <= each.place <= end for each in part))
 
     def _take(self, topic: str, message: Any) -> None:
         try:
