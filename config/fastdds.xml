@@ -51,4 +51,17 @@
   <data_writer profile_name="/splat_slam/depth/image"/>
   <data_writer profile_name="/camera/camera/color/image_raw"/>
   <data_writer profile_name="/camera/camera/aligned_depth_to_color/image_raw"/>
+  <data_writer profile_name="/camera/camera/depth/image_rect_raw"/>
+  <data_writer profile_name="/zed/zed_node/rgb/color/rect/image"/>
+  <data_writer profile_name="/zed/zed_node/depth/depth_registered"/>
+  <data_writer profile_name="/camera/color/image_raw"/>
+  <data_writer profile_name="/camera/depth/image_raw"/>
+  <data_writer profile_name="/oak/rgb/image_rect"/>
+  <data_writer profile_name="/oak/stereo/image_raw"/>
+  <data_writer profile_name="/rgb/image_raw"/>
+  <data_writer profile_name="/depth_to_rgb/image_raw"/>
+  <data_writer profile_name="/rgbd_camera/image"/>
+  <data_writer profile_name="/rgbd_camera/depth_image"/>
+  <data_writer profile_name="/rgb"/>
+  <data_writer profile_name="/depth"/>
 </profiles>

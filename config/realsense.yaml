@@ -1,4 +1,4 @@
-# For camera:=realsense (D400 series). Start the driver with align_depth.enable:=true.
+# For camera:=realsense (D400 series).
 /**:
   ros__parameters:
     sensor:

@@ -1,6 +1,9 @@
 """What the launch files share: their arguments, and how those become nodes."""
 
+import math
+from contextlib import suppress
 from pathlib import Path
+from runpy import run_path
 from typing import Any
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
@@ -13,14 +16,16 @@ SHARE = Path(__file__).parents[1]
 SLAM = "tracking", "mapping", "render"
 FLAG = ["true", "false", "True", "False"]
 
-TOPICS = {"color_topic": "color/image", "depth_topic": "depth/image", "camera_info_topic": "color/camera_info"}
-CAMERAS = {
-    "realsense": {
-        "color_topic": "/camera/camera/color/image_raw",
-        "depth_topic": "/camera/camera/aligned_depth_to_color/image_raw",
-        "camera_info_topic": "/camera/camera/color/camera_info",
-    }
+CAMERAS = run_path(str(Path(__file__).with_name("cameras.py")))["CAMERAS"]
+# Argument: the topic that it remaps, and the setting that picks the same in a bag.
+INPUTS = {
+    "color_topic": ("color/image", "input.color_topic"),
+    "depth_topic": ("depth/image", "input.depth_topic"),
+    "camera_info_topic": ("color/camera_info", "input.color_info_topic"),
+    "depth_info_topic": ("depth/camera_info", "input.depth_info_topic"),
 }
+TOPICS = {"odom_topic": "odom_prior", "imu_topic": "imu", "map_topic": "map"}
+LENGTHS = {"robot_radius": "planning.robot_radius_m", "robot_height": "planning.robot_height_m"}
 
 # Name: default, choices, description. An empty argument sets nothing, and so leaves params_file its say.
 ARGUMENTS: dict[str, tuple[str | None, list[str] | None, str]] = {
@@ -30,8 +35,14 @@ ARGUMENTS: dict[str, tuple[str | None, list[str] | None, str]] = {
     "namespace": ("splat_slam", None, "Of the nodes, and so of their topics and services."),
     "camera": ("", ["", *CAMERAS], "A preset of topics and depth range."),
     "color_topic": ("", None, "The colour images. Unset: color/image in the namespace."),
-    "depth_topic": ("", None, "The depth images, registered to colour. Unset: depth/image in the namespace."),
-    "camera_info_topic": ("", None, "The colour calibration. Unset: color/camera_info in the namespace."),
+    "depth_topic": ("", None, "The depth images. Unset: depth/image in the namespace."),
+    "camera_info_topic": ("", None, "The colour calibration. Unset: camera_info beside the colour images."),
+    "depth_info_topic": ("", None, "For depth that is not registered to colour. Unset: camera_info beside the depth."),
+    "odom_topic": ("", None, "Wheel odometry, as a prior. Unset: odom_prior in the namespace."),
+    "imu_topic": ("", None, "An IMU, as a prior. Unset: imu in the namespace."),
+    "map_topic": ("", None, "Where the occupancy grid goes, such as /map for Nav2. Unset: map in the namespace."),
+    "robot_radius": ("", None, "In metres, and never rounded up: what the robot has filled counts as free."),
+    "robot_height": ("", None, "In metres. The occupancy grid shows the obstacles below it."),
     "params_file": ("", None, "A ROS parameter file, such as a copy of config/default.yaml. Arguments override it."),
     "device": ("", ["", "auto", "cpu", "cuda"], "What draws and optimises the map."),
     "base_frame": ("", None, "The robot's frame. Unset: the root of the camera's static TF tree."),
@@ -64,7 +75,6 @@ def _declare(name: str) -> DeclareLaunchArgument:
 
 
 def _nodes(names: tuple[str, ...], given: dict[str, str]) -> list[Node]:
-    topics = CAMERAS.get(given["camera"], {}) | {name: given[name] for name in TOPICS if given[name]}
     files = [str(SHARE / "config" / f"{given['camera']}.yaml")] if given["camera"] else []
     if given["params_file"]:
         files.append(_existing(given, "params_file"))  # launch itself would only warn
@@ -79,7 +89,7 @@ def _nodes(names: tuple[str, ...], given: dict[str, str]) -> list[Node]:
             name=None if name == "slam" else name,  # a name would go to all three of its nodes
             namespace=given["namespace"] or None,
             parameters=[*files, overrides] if overrides else files,
-            remappings=[(TOPICS[argument], topic) for argument, topic in topics.items()],
+            remappings=_remappings(given),
             respawn=_is_true(given["respawn"]) and name != "play",
             respawn_delay=1.0,
             output="screen",
@@ -89,13 +99,22 @@ def _nodes(names: tuple[str, ...], given: dict[str, str]) -> list[Node]:
     return [*nodes, _rviz(given)] if _is_true(given["rviz"]) else nodes
 
 
+def _remappings(given: dict[str, str]) -> list[tuple[str, str]]:
+    """A recording is played on the nodes' own topics, whatever camera it came from."""
+    inputs = dict(zip(("color/image", "depth/image"), CAMERAS.get(given["camera"], ())))
+    inputs |= {topic: given[name] for name, (topic, _) in INPUTS.items() if given[name]}
+    others = [(topic, given[name]) for name, topic in TOPICS.items() if given[name]]
+    return others if given["recording"] else [*inputs.items(), *others]
+
+
 def _overrides(given: dict[str, str], playing: bool) -> dict[str, Any]:
     texts = {name: given[name] for name in ("device", "base_frame", "tf_mode", "frame_prefix") if given[name]}
-    values: dict[str, Any] = {}
+    values: dict[str, Any] = {setting: _metres(given, name) for name, setting in LENGTHS.items() if given[name]}
     if given["map_folder"]:
         texts["map_folder"] = str(Path(given["map_folder"]).expanduser().absolute())
     if given["recording"]:
         texts["play.recording"] = _existing(given, "recording")
+        texts |= {setting: given[name] for name, (_, setting) in INPUTS.items() if given[name]}
     if given["map"]:
         texts["map_file"], values["autosave_s"], values["localize"] = _existing(given, "map"), 0.0, True
     if given["continue_map"]:
@@ -115,6 +134,7 @@ def _rviz(given: dict[str, str]) -> Node:
         namespace=given["namespace"] or None,  # the layout's topics are relative
         arguments=["-d", str(SHARE / "rviz" / "splat_slam.rviz"), "-f", f"{given['frame_prefix']}map"],
         parameters=[{"use_sim_time": _is_true(given["use_sim_time"])}],
+        remappings=[("map", given["map_topic"])] if given["map_topic"] else [],
     )
 
 
@@ -123,6 +143,13 @@ def _existing(given: dict[str, str], name: str) -> str:
     if not path.exists():
         raise FileNotFoundError(f"{name}:={given[name]} does not exist")
     return str(path)
+
+
+def _metres(given: dict[str, str], name: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(value := float(given[name])):
+            return value
+    raise ValueError(f"{name}:={given[name]} is not a number of metres")
 
 
 def _is_true(text: str) -> bool:

@@ -12,11 +12,11 @@ from splat_slam.errors import blaming
 from splat_slam.geometry.camera import Camera
 from splat_slam.io.images import read_mask
 from splat_slam.ros.node import SlamNode
-from splat_slam.ros.topic import SILENT_S, Topic
+from splat_slam.ros.topic import SILENT_S, Topic, calibration_topic
 from splat_slam.sensor.decode import decode_color, frame_name, to_ns
 from splat_slam.sensor.frame import Frame
 from splat_slam.sensor.pairing import COLOR, DEPTH, UNPAIRED, Pairer
-from splat_slam.sensor.stream import Lookup, Stream, Topics, info_topic
+from splat_slam.sensor.stream import Lookup, Stream, Topics
 
 FALLBACK_FRAME = "camera_optical_frame"
 
@@ -43,21 +43,16 @@ class CameraInput:
         self._started = time.monotonic()
         self._color = Topic(node, Image, "color/image", partial(self._hear_image, COLOR), transport="/compressed")
         self._depth = Topic(node, Image, "depth/image", partial(self._hear_image, DEPTH), transport="/compressedDepth")
-        self._calibration = self._info_topic("color", self._color)
-        self._depth_calibration = self._info_topic("depth", self._depth)
+        self._calibration, self._depth_calibration = self._info_topic("color"), self._info_topic("depth")
         self._mask_topic, self._mask_message = Topic(node, Image, "mask", self._hear_mask, lasts=True), None
         self._topics = self._color, self._depth, self._calibration, self._depth_calibration, self._mask_topic
         self._stream = Stream(Topics(*(topic.name for topic in self._topics[:4])), node.settings.input, lookup)
         self._fixed_mask = read_mask(Path(file)) if (file := node.settings.input.mask_file) else None
         node.every(0.2, self._match_publishers)
 
-    def _info_topic(self, stream: str, images: Topic) -> Topic:
-        """Beside the images, unless it is remapped."""
-        name, resolve = f"{stream}/camera_info", self._node.resolve_topic_name
-        name = info_topic(images.name) if resolve(name) == resolve(name, only_expand=True) else name
-        return Topic(
-            self._node, CameraInfo, name, lambda info: setattr(self._stream, f"{stream}_info", info), lasts=True
-        )
+    def _info_topic(self, stream: str) -> Topic:
+        hear = partial(self._hear_info, stream)
+        return Topic(self._node, CameraInfo, calibration_topic(self._node, stream), hear, lasts=True)
 
     def next_pair(self, wait_s: float) -> Pair | None:
         with self._arrival:
@@ -99,6 +94,9 @@ class CameraInput:
     def _match_publishers(self) -> None:
         for topic in self._topics:
             topic.match_publishers()
+
+    def _hear_info(self, stream: str, message: CameraInfo) -> None:
+        setattr(self._stream, f"{stream}_info", message)
 
     def _hear_mask(self, message: Image) -> None:
         self._mask_message = message

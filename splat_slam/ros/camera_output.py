@@ -9,6 +9,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from splat_slam.geometry.camera import Camera
 from splat_slam.ros import qos
 from splat_slam.ros.messages import camera_message, header, image_message
+from splat_slam.ros.topic import calibration_topic
 from splat_slam.sensor.frame import NO_READING, Frame, millimetres
 
 
@@ -17,7 +18,7 @@ class CameraOutput:
         self._camera, self._camera_frame, self._depth_stamp_ns = camera, camera_frame, 0
         self._color = node.create_publisher(Image, "color/image", qos.IMAGES)
         self._depth = node.create_publisher(Image, "depth/image", qos.IMAGES)
-        self._info = node.create_publisher(CameraInfo, "color/camera_info", qos.IMAGES)
+        self._info = node.create_publisher(CameraInfo, calibration_topic(node, "color"), qos.IMAGES)
 
     @property
     def is_heard(self) -> bool:

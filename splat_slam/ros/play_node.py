@@ -32,6 +32,9 @@ class PlayNode(SlamNode):
             pass
         self.stop.wait(SETTLE_S)
         stamps_ns, started = self._recording.stamps_ns, None
+        notes = list(self._recording.notes)
+        for note in notes:
+            self.get_logger().info(f"{self._recording.name}: {note}")
         self.get_logger().info(f"Playing {len(stamps_ns)} frames of {self._recording.name}")
         for frame in read_frames(self._recording):
             started = started or time.monotonic()
@@ -42,5 +45,8 @@ class PlayNode(SlamNode):
                 self._clock_publisher.publish(Clock(clock=time_message(frame.stamp_ns)))
             self._camera.publish(frame)
             self.health.count("frames played")
+        for note in list(self._recording.notes)[len(notes) :]:
+            self.get_logger().warning(f"{self._recording.name}: {note}")
+        self.health.show(frames_dropped=self._recording.dropped_frames)
         self.get_logger().info("Finished")
         self.stop.wait(SETTLE_S)

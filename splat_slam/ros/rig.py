@@ -59,7 +59,12 @@ class Rig:
         self._thread.start()
 
     def start(
-        self, executable: str, parameters: dict[str, Any] | None = None, name: str = "", prefix: Sequence[str] = ()
+        self,
+        executable: str,
+        parameters: dict[str, Any] | None = None,
+        name: str = "",
+        prefix: Sequence[str] = (),
+        remaps: dict[str, str] | None = None,
     ) -> subprocess.Popen[bytes]:
         """`prefix` is a command to run it under."""
         stem = self.folder / f"{len(self.children)}_{executable}"
@@ -67,6 +72,7 @@ class Rig:
         stem.with_suffix(".yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": parameters}}))
         arguments = ["--ros-args", "-r", f"__ns:={self.namespace}", "--params-file", str(stem.with_suffix(".yaml"))]
         arguments += ["-r", f"__node:={name}"] if name else []
+        arguments += [word for old, new in (remaps or {}).items() for word in ("-r", f"{old}:={new}")]
         with stem.with_suffix(".log").open("wb") as log:
             environment = {**os.environ, "ROS_LOG_DIR": str(self.folder / "ros_log")}
             self.children.append(

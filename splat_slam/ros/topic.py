@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CompressedImage, Image
 
 from splat_slam.ros import qos
 from splat_slam.ros.node import SlamNode
-from splat_slam.sensor.stream import raw_topic
+from splat_slam.sensor.stream import info_topic, raw_topic
 
 SILENT_S = 2.5
 MAX_LISTED_TOPICS = 10
@@ -17,6 +18,12 @@ MAX_LISTED_TOPICS = 10
 
 def _type_name(kind: Any) -> str:
     return f"sensor_msgs/msg/{kind.__name__}"
+
+
+def calibration_topic(node: Node, stream: str) -> str:
+    """Of `color` or `depth`: beside the images, unless it is remapped itself."""
+    name, resolve = f"{stream}/camera_info", node.resolve_topic_name
+    return info_topic(resolve(f"{stream}/image")) if resolve(name) == resolve(name, only_expand=True) else name
 
 
 class Topic:

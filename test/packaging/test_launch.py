@@ -88,6 +88,28 @@ def test_arguments_override_the_file_which_overrides_the_preset(launch, tmp_path
     assert (node.remaps["color/image"], node.remaps["depth/image"]) == ("/camera/camera/color/image_raw", "/d")
 
 
+def test_a_robot_names_its_topics_and_its_size(launch):
+    topics = "depth_info_topic:=/i", "odom_topic:=/odom", "imu_topic:=/imu/data", "map_topic:=/map"
+    started = launch("slam", "camera:=isaac", *topics, "robot_radius:=1", "robot_height:=0.4", "rviz:=true")
+    node = started["mapping_node"]
+    assert {name: topic for name, topic in node.remaps.items() if not name.startswith("__")} == {
+        "color/image": "/rgb",
+        "depth/image": "/depth",
+        "depth/camera_info": "/i",
+        "odom_prior": "/odom",
+        "imu": "/imu/data",
+        "map": "/map",
+    }
+    assert started["rviz2"].remaps["map"] == "/map"
+    assert (node.settings.planning.robot_radius_m, node.settings.planning.robot_height_m) == (1, 0.4)
+    assert isinstance(node.parameters["planning.robot_radius_m"], float)
+
+
+def test_with_a_recording_the_topics_are_those_in_the_bag(launch):
+    node = launch("recording", "recording:=share", "camera:=zed", "color_topic:=/left")["play_node"]
+    assert (set(node.remaps), node.settings.input.color_topic) == ({"__node", "__ns"}, "/left")
+
+
 def test_a_recording_drives_simulated_time(launch, tmp_path):
     started = launch("recording", "recording:=share", "use_sim_time:=true")
     assert set(started) == {*SLAM, "play_node"}
@@ -120,6 +142,7 @@ def test_the_composed_demo_and_rviz_follow_the_namespace(launch):
     [
         (["slam", "params_file:=gone.yaml"], "gone.yaml does not exist"),
         (["slam", "camera:=webcam"], "realsense"),
+        (["slam", "robot_radius:=30cm"], "not a number of metres"),
         (["serve"], "'map'"),
         (["recording", "recording:="], "needs a path"),
     ],
