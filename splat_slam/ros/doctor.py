@@ -10,7 +10,7 @@ from splat_slam.ros.doctor_camera import MAX_CLOCK_GAP_S, check_camera
 from splat_slam.ros.doctor_survey import CLOCK, Finding, Level, Survey
 from splat_slam.sensor.decode import frame_name
 from splat_slam.sensor.priors import GRAVITY, PriorLog
-from splat_slam.sensor.stream import optical_turn
+from splat_slam.sensor.stream import info_topic, optical_turn
 from splat_slam.sensor.topics import ODOMETRY_TYPE
 
 USUAL_BASES = "base_footprint", "base_link"
@@ -23,6 +23,8 @@ class Diagnosis:
         self._found, self._settings, topics = found, settings, found.topics
         self._arguments = {"color_topic": topics.color, "depth_topic": topics.depth}
         self._arguments["camera_info_topic"] = topics.color_info
+        if topics.depth_info != info_topic(topics.depth):
+            self._arguments["depth_info_topic"] = topics.depth_info
         self.findings = list(check_camera(found, settings))
         if color := found.heard[topics.color].newest:
             info = found.heard[topics.color_info].newest or color
