@@ -97,7 +97,11 @@ class Soak:
             "mapping": lambda: answers(QueryDistance, "query_distance", points=float_field([0, 0, 0])),
             "rendering": lambda: answers(Render, "render", poses=[Pose()]),
         }.items():
-            self.rig.wait_for(works, what, STUCK_S)
+            try:
+                self.rig.wait_for(works, what, STUCK_S)
+            except TimeoutError:
+                print(*map(self.rig.health, NODES), sep="\n")
+                raise
         assert all(node.poll() is None for node in self.nodes.values()), "a node exited"
         return time.monotonic() - started
 

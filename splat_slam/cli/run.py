@@ -66,7 +66,7 @@ def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None
     with console.status("Loading the kernels; the first time, compiling them takes half a minute"):
         warm_up(settings, device.name)
     stop = catch_stop_signals()
-    for note in recording.notes:
+    for note in (first_notes := list(recording.notes)):
         console.print(f"{recording.name}: {note}")
     console.print(f"{recording.name}: {count} frames, {depth_note}, on {device.description}")
     with Slam(recording.camera, settings, device.name, given, options.localize, level=True) as slam:
@@ -90,6 +90,8 @@ def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None
         raise InputError(f"{fault}; the results for the {metrics.frames} frames before it are in {out}")
 
     print_table(metrics.rows())
+    for note in list(recording.notes)[len(first_notes) :]:
+        console.print(f"Warning: {note}")
     if lost := [result.stamp_ns for result in slam.results if result.estimate is None]:
         console.print(
             f"Warning: {len(lost)} of {metrics.frames} frames have no pose, the first at {format_stamp(lost[0])} s."

@@ -14,7 +14,7 @@ class Recording(Protocol):
     stamps_ns: Sequence[int]
     """The colour stamp of each pair of images, rising."""
     dropped_frames: int
-    """Colour images that were repeated, or had no depth image near."""
+    """Colour images that had a bad stamp, could not be read, or had no depth image near."""
     notes: dict[str, None]
     """What was chosen or left out on opening it, in order, for the user to check."""
 

@@ -24,7 +24,7 @@ class Metrics(BaseModel):
     loops: Annotated[int, Shown("Loops closed")]
     relocalizations: Annotated[int, Shown("Times found again")]
     gated_priors: Annotated[int, Shown("Odometry and IMU steps left out as wrong")]
-    dropped_frames: Annotated[int, Shown("Dropped: repeated, or no depth near")]
+    dropped_frames: Annotated[int, Shown("Dropped: bad stamp, unreadable, or no depth near")]
     fps: Annotated[float, Shown("Rate", "{:.1f} frames/s")]
     tracking_ms: Annotated[float, Shown("Tracking, a frame", "{:.1f} ms")]
     mapping_ms: Annotated[float, Shown("Mapping, a frame", "{:.1f} ms")]
@@ -34,6 +34,7 @@ class Metrics(BaseModel):
     keyframes: Annotated[int, Shown("Keyframes kept")]
     optimization_steps: Annotated[int, Shown("Optimisation steps")]
     skipped_steps: Annotated[int, Shown("Steps skipped for a bad gradient")]
+    gpu_shortages: Annotated[int, Shown("Times out of GPU memory")]
     readout_ms: Annotated[float, Shown("Shutter readout", "{:.1f} ms")]
     depth_offset_ms: Annotated[float, Shown("Depth, later than its stamp", "{:.1f} ms")]
     ate_cm: Annotated[float | None, Shown("Trajectory error (ATE)", "{:.2f} cm")] = None

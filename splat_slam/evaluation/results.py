@@ -28,6 +28,7 @@ from splat_slam.map.saved import SavedMap
 from splat_slam.paging import PAGER
 from splat_slam.process import peak_memory_mb, thread_count
 from splat_slam.splats.device import Device
+from splat_slam.splats.draw import GPU_SHORTAGE
 from splat_slam.tracking.result import Status
 
 if TYPE_CHECKING:
@@ -99,6 +100,7 @@ def write_results(folder: Path, run: Run, stop: threading.Event) -> Metrics:
         keyframes=len(run.saved.keyframes),
         optimization_steps=mapper.steps,
         skipped_steps=mapper.skipped_steps,
+        gpu_shortages=GPU_SHORTAGE.count,
         readout_ms=1000 * slam.tracker.timing.readout_s,
         depth_offset_ms=1000 * slam.tracker.timing.depth_offset_s,
         ate_cm=error.ate_cm if error else None,

@@ -178,7 +178,7 @@ class Mapper:
             return fit_on_cpu(tasks, self._workers)
         from splat_slam.mapping.torch_fitting import fit_with_torch
 
-        return fit_with_torch(tasks, self._device)
+        return fit_with_torch(tasks, self._device, self._workers)
 
     def _mask_changes(self, view: TrainingView) -> bool:
         """The map follows the newest evidence, so an older keyframe loses the parts that have changed since."""

@@ -13,6 +13,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from splat_slam.errors import InputError
 from splat_slam.process import catch_stop_signals, claim_process
+from splat_slam.ros.dead_ports import hold_dead_ports
 
 # Each is imported only by the executables that run it, so that only the mapper pays for torch.
 NODES = {"tracking": "TrackingNode", "mapping": "MappingNode", "render": "RenderNode", "play": "PlayNode"}
@@ -24,6 +25,7 @@ def main(executable: str) -> int:
     stop = catch_stop_signals()
     claim_process()
     sys.setswitchinterval(GIL_SWITCH_S)
+    hold_dead_ports()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         _run(COMPOSED if executable == "slam_node" else (executable.removesuffix("_node"),), stop)

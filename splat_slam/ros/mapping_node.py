@@ -109,7 +109,7 @@ class MappingNode(SlamNode):
             camera = camera_message(header(0, ""), saved.camera)
         self._first_map = None
         self._space.replace(epoch, saved)
-        self._epoch, self._poses = epoch, saved.poses if saved else {}
+        self._epoch, self._poses = epoch, dict(saved.poses) if saved else {}
         self._steps_owed = self._steps_since_keyframe = 0
         self._is_unpublished = self._is_unsaved = False
         self._server.replace(replace(snapshot, epoch=epoch, sequence=sequence), camera)

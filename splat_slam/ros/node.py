@@ -13,6 +13,7 @@ from splat_slam.config.nodes import NodeSettings
 from splat_slam.map.budget import hold_to_budget
 from splat_slam.paging import PAGER
 from splat_slam.ros.health import Health
+from splat_slam.splats.draw import GPU_SHORTAGE
 
 ROS_PARAMETERS = "use_sim_time", "start_type_description_service", "qos_overrides."
 
@@ -28,6 +29,7 @@ class SlamNode(Node):
         self.odom_frame = self.settings.frame_prefix + self.settings.odom_frame
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         hold_to_budget(self.settings)
+        self._gpu_shortages = 0
         self.every(self.settings.report_period_s, self._report)
 
     def work(self) -> None:
@@ -48,6 +50,9 @@ class SlamNode(Node):
         self.health.show(paged_mb=round(PAGER.disk_bytes / 1e6))
         if PAGER.problem:
             self.health.complain("failures to page", PAGER.problem)
+        if new := GPU_SHORTAGE.count - self._gpu_shortages:
+            self._gpu_shortages += new
+            self.health.complain("times out of GPU memory", GPU_SHORTAGE.problem, new)
         self.health.publish()
 
     def _declare_settings(self) -> NodeSettings:
