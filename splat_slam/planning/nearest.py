@@ -31,7 +31,7 @@ NODE, LEAF = 6 * WIDTH, 3 * WIDTH
 TWIG, TWIG_POINTS = NODE + WIDTH * LEAF, WIDTH * WIDTH
 NOWHERE = 1e9  # an empty box has its low corner here, and its high corner as far the other way
 OUT_OF_SLICE = 1e6  # what a gap in height counts for, from a cylinder
-QUERIES_PER_CALL = 2048
+QUERIES_PER_CALL, SORT_CELL = 1024, 4
 
 
 class Twigs(NamedTuple):
@@ -81,7 +81,19 @@ class Tree:
         With a height, each position is the foot of an upright line, and only points level with that count.
         """
         distances, points = np.empty(len(positions), np.float32), np.zeros((len(positions), 3), np.float32)
-        given = self._nodes, self._firsts, self._addresses, np.ascontiguousarray(positions, np.float32), float(height)
+        # Neighbours in turn take the same branches, which the processor then foresees.
+        order = np.argsort(
+            (np.floor(positions * (1 / SORT_CELL)) @ (1 << 11, 1 << 5, 1)).astype(np.int64).astype(np.uint16),
+            kind="stable",
+        )
+        given = (
+            self._nodes,
+            self._firsts,
+            self._addresses,
+            order,
+            np.ascontiguousarray(positions, np.float32),
+            float(height),
+        )
         workers.run(_search, len(positions), QUERIES_PER_CALL, *given, distances, points)
         return distances, points
 
@@ -109,6 +121,7 @@ def _search(
     nodes: Array,
     firsts: Array,
     addresses: Array,
+    order: Array,
     positions: Array,
     height: float,
     distances: Array,
@@ -117,7 +130,7 @@ def _search(
     """Depth first, and the nearest branch first. `waiting` has the gaps to the branches not yet taken on each level."""
     depth, limit = len(firsts) - 1, OUT_OF_SLICE**2
     waiting, path = np.empty((depth + 1) * WIDTH, np.float32), np.zeros(depth + 1, np.int64)
-    for number in range(first, end):
+    for number in order[first:end]:
         x, y, z = positions[number, 0], positions[number, 1], positions[number, 2]
         query = spread(x), spread(y), spread(z), spread(z + height), spread(OUT_OF_SLICE**3 if height else 1.0)
         best, level = limit, 0
