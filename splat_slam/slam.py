@@ -107,12 +107,13 @@ class Slam:
 
     def _take_update(self) -> None:
         if self._update:
-            self.tracker.apply(self._update.result())
+            self._workers.threads = self._threads  # while the tracker waits, the mapper may have its core
+            update, self._workers.threads = self._update.result(), max(1, self._threads - 1)
+            self.tracker.apply(update)
             self._update = None
 
     def _map(self, keyframes: list[Keyframe], steps: int, is_last: bool) -> MapUpdate:
         started, mapper = time.perf_counter(), self.backend.mapper
-        self._workers.threads = self._threads if is_last else max(1, self._threads - 1)  # the tracker takes one
         for keyframe in keyframes:
             self.backend.integrate(keyframe)
         if is_last:

@@ -57,7 +57,7 @@ def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None
     mask = read_mask(Path(settings.input.mask_file)) if settings.input.mask_file else None
     count, truth = len(recording.stamps_ns), _ground_truth(recording)
     depth_note, device = check_depth(recording, settings.sensor), choose_device(options.device)
-    frames: Iterable[Frame] = read_frames(recording, thread_count(settings.threads) if options.preload else 1)
+    frames: Iterable[Frame] = read_frames(recording, thread_count(settings.threads))
     if options.preload:
         frames = list(with_progress(frames, count, "Decoding"))
 

@@ -75,7 +75,7 @@ def check_depth(recording: Recording, sensor: SensorSettings) -> str:
     return f"depth read as {1 / frames[0].depth_unit_m:g} units a metre ({typical})"
 
 
-def read_frames(recording: Recording, threads: int = 1) -> Iterator[Frame]:
+def read_frames(recording: Recording, threads: int = 2) -> Iterator[Frame]:
     """Every frame in order, but for those that a bag drops, read a little ahead on other threads."""
 
     def reads(readers: ThreadPoolExecutor) -> Iterator[Callable[[], Frame]]:
