@@ -32,7 +32,7 @@ KINDS = {
     f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}": kind
     for kind in (Image, CompressedImage, CameraInfo, Odometry, Imu, Clock)
 }
-SETTLED_S, FIRST_IMAGE_S, MAX_DISCOVERY_S = 1.0, 2.5, 10.0
+SETTLED_S, FIRST_IMAGE_S, MAX_DISCOVERY_S = 1.0, 2.5, 8.0
 QUEUE = 30  # so that a stall of our own is not taken for a loss
 PROFILE = "share/splat_slam/config/fastdds.xml"
 
@@ -63,7 +63,7 @@ class _Listener:
         self._node.destroy_node()
 
     def listen(self, seconds: float) -> Survey:
-        self._discover(seconds)
+        self._discover()
         topics, notes = self._choose(), list[str]()
         priors = choose_priors(self._types, self._settings, notes.append)
         pairer = Pairer[Any](self._settings.max_pair_gap_s)
@@ -85,7 +85,7 @@ class _Listener:
         self._spin(seconds)
         return found
 
-    def _discover(self, seconds: float) -> None:
+    def _discover(self) -> None:
         """Until there are images, and no new topic has come for a while."""
         started = changed = time.monotonic()
         while (now := time.monotonic()) - started < MAX_DISCOVERY_S:
@@ -97,7 +97,7 @@ class _Listener:
             if (types := {name: kind for name, kind in types.items() if kind in KINDS}) != self._types:
                 self._types, changed = types, now
             has_images = any(kind in IMAGE_TYPES for kind in types.values())
-            if now - changed > (SETTLED_S if has_images else max(seconds, FIRST_IMAGE_S)):
+            if has_images and now - changed > SETTLED_S:
                 break
             self._spin(0.1)
         if not any(kind in IMAGE_TYPES for kind in self._types.values()):
