@@ -14,7 +14,7 @@ SAME_PLANE = math.cos(math.radians(8))
 MAX_TILT = math.cos(math.radians(70))
 MAX_WALL_TILT = math.sin(math.radians(30))
 MIN_SHARE = 0.04
-MIN_SLOPE, MAX_SLOPE = math.cos(math.radians(2)), math.cos(math.radians(20))
+MIN_SLOPE, MAX_SLOPE = math.cos(math.radians(5)), math.cos(math.radians(20))
 T_OPTICAL_BODY = invert(T_BODY_OPTICAL)
 
 

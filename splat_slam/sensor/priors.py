@@ -15,7 +15,7 @@ from splat_slam.geometry.trajectory import NS_PER_S
 from splat_slam.sensor.decode import frame_name, numbers_of, to_ns
 from splat_slam.sensor.frame import Priors
 
-HISTORY_NS, MAX_GAP_NS, MAX_AHEAD_NS = 10 * NS_PER_S, NS_PER_S // 2, NS_PER_S // 8
+HISTORY_NS, MAX_GAP_NS, MAX_AHEAD_NS = 10 * NS_PER_S, NS_PER_S // 2, NS_PER_S // 4
 GRAVITY, GRAVITY_SHARE, GRAVITY_S = 9.81, 0.1, 0.5  # how far a mean reading may be off; and the time that it is over
 MAX_TURN_RATE = 70.0  # radians a second; no gyroscope reads more
 
@@ -92,6 +92,8 @@ class PriorLog:
                 self._force if abs(stamp_ns - self._force_ns) < 4 * MAX_GAP_NS else None,
                 self._force_frame,
             )
+            if force is not None and (then := poses["IMU"][1]) is not None:  # gravity was kept in the newest axes
+                force = force @ (invert(self._gyro.poses[-1]) @ then)[:3, :3]
         found: dict[str, Pose] = {}
         for name, (frame, T) in poses.items():
             try:

@@ -40,7 +40,7 @@ class MotionPriors:
         self.gated: Counter[str] = Counter()
         """Steps that were left out, by source."""
         self._last, self._bias, self._records = Priors(), np.zeros(3), {WHEELS: _Record(), GYRO: _Record()}
-        self._jumps = 0
+        self._jumps, self._T_odom_last = 0, np.eye(4)
         self._measured: dict[str, Array] = {}
 
     @property
@@ -81,5 +81,9 @@ class MotionPriors:
                 true[:3], self._bias = 0, (self._bias + (measured - true)[3:] / BIAS_MEMORY_S).clip(-MAX_BIAS, MAX_BIAS)
             self._records[name].add(measured, true)
 
-    def remember(self, priors: Priors) -> None:
-        self._last = priors
+    def remember(self, priors: Priors, T_odom_camera: Pose) -> None:
+        """Odometry that is missing from one frame is taken to have moved as the tracker did."""
+        last, self._last = self._last.T_wheels_camera, priors
+        if priors.T_wheels_camera is None and last is not None:
+            self._last = priors._replace(T_wheels_camera=last @ invert(self._T_odom_last) @ T_odom_camera)
+        self._T_odom_last = T_odom_camera

@@ -26,7 +26,7 @@ from splat_slam.tracking.reference import Reference, build_reference
 from splat_slam.tracking.result import Estimate, Query, Status, TrackingResult
 from splat_slam.tracking.starts import Aligner
 from splat_slam.tracking.state import POSE, VELOCITY, State
-from splat_slam.tracking.verdict import Verdict, has_depth, is_covered
+from splat_slam.tracking.verdict import Verdict, has_depth, is_covered, is_mostly_hidden
 from splat_slam.tracking.verify import confirm, verify
 
 KEYFRAME_OVERLAP = 0.6
@@ -122,7 +122,11 @@ class Tracker:
             step = self.priors.step(frame.priors, last, elapsed_s)
             alignment, verdict = self._aligner.best(self._reference(base), pyramid, last, elapsed_s, from_corners, step)
             inlier_share = alignment.inlier_share
-            if verdict >= Verdict.PLAUSIBLE:
+            # Once the wheels carry the pose, they are better than a doubtful match.
+            is_carried = step and step.is_whole and 0 < self._blind_s <= MAX_BLIND_S
+            if verdict >= Verdict.PLAUSIBLE and not (
+                is_carried and (verdict < Verdict.CONVINCING or is_mostly_hidden(image))
+            ):
                 if last.is_certain and alignment.state.is_certain and not self._blind_s:
                     self.priors.learn(invert(last.T_keyframe_camera) @ alignment.state.T_keyframe_camera)
                 is_keyframe, self._blind_s = may_be_keyframe and self._needs_keyframe(frame, alignment, base), 0.0
@@ -163,7 +167,7 @@ class Tracker:
         self, frame: Frame, image: IdealImage, state: State, base: _Base, elapsed_s: float, may_be_keyframe: bool
     ) -> TrackingResult | None:
         """Carries the pose while the camera sees nothing. One that sees and was not blind may have been lifted."""
-        sees = has_depth(image) and not is_covered(image)
+        sees = has_depth(image) and not (is_covered(image) or is_mostly_hidden(image))
         if (sees and not self._blind_s) or self._blind_s > MAX_BLIND_S:
             return None
         if not (sees and may_be_keyframe):
@@ -231,8 +235,8 @@ class Tracker:
     def _result(self, frame: Frame, base: _Base, inlier_share: float, is_keyframe: bool) -> TrackingResult:
         state, self._stamp_ns, query = self._state, frame.stamp_ns, None
         self._patience.reset()
-        self.priors.remember(frame.priors)
         pose, T_odom = base.pose.moved(state.T_keyframe_camera), base.T_odom_keyframe @ state.T_keyframe_camera
+        self.priors.remember(frame.priors, T_odom)
         known, fragment = self.map.resolve(pose)
         T_world = known.in_world(self.map.anchors)
         status = (

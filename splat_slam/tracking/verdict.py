@@ -10,7 +10,7 @@ from splat_slam.tracking.align import Alignment
 
 MIN_OVERLAP, MIN_CORRELATION = 0.1, 0.6
 CONVINCING_INLIER_SHARE, CONVINCING_CORRELATION = 0.8, 0.85
-MAX_HIDDEN_SHARE = 0.6
+MAX_HIDDEN_SHARE, HAND_SHARE = 0.6, 0.2
 MIN_DEPTH_SHARE = 0.05  # of a keyframe's pixels
 MIN_BRIGHTNESS, MIN_CONTRAST, COVER_M = 4 / 255, 4 / 255, 0.3
 
@@ -42,3 +42,8 @@ def is_covered(image: IdealImage) -> bool:
     """Cameras start with black frames, or with a cap or a hand on the lens."""
     is_near = np.median(image.inverse_depth) > 1 / COVER_M
     return bool(image.intensity.mean() < MIN_BRIGHTNESS or (is_near and image.intensity.std() < MIN_CONTRAST))
+
+
+def is_mostly_hidden(image: IdealImage) -> bool:
+    """As by a hand on its way over the lens. A camera that works at close range sees such images too."""
+    return bool(np.mean(image.inverse_depth > 1 / COVER_M) > HAND_SHARE)

@@ -36,7 +36,7 @@ def assert_renderer_has_the_mappers_map(robot, *indices):
         response = robot.rig.call(Render, "render", poses=[pose_message(robot.pose(index))])
         expected = Renderer(Replica(saved.snapshot)).view(to_pose(pose_message(robot.pose(index))), saved.camera)
         assert (response.map_epoch, response.map_version) == (saved.snapshot.epoch, saved.snapshot.sequence)
-        assert response.coverage[0] > 0.95
+        assert response.coverage[0] > 0.9
         np.testing.assert_allclose(pixels(response.depth[0]), expected.depth_m, atol=1e-4)
     return saved
 

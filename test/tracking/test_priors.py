@@ -54,6 +54,18 @@ def test_wheels_that_are_wrong_are_left_out_and_carry_nothing(wrong):
     assert slam.tracker.priors.gated["odometry"] > 15
 
 
+def test_a_hand_that_slides_off_the_lens_and_a_missing_reading_do_no_harm():
+    recording, frames = room(**COVERED)
+    frames = with_wheels(frames, lambda index, T: None if index == 29 else T)
+    for index in range(90, 99):
+        frame, hand = frames[index], np.s_[:, 32 * (index - 89) :]
+        frames[index] = frame = replace(frame, color=frame.color.copy(), depth=frame.depth.copy())
+        frame.color[hand], frame.depth[hand] = np.linspace(60, 160, 240)[:, None, None], 0.15 / frame.depth_unit_m
+    errors = list(map(error, run_slam(recording.camera, frames)[0].results, true_poses(recording)))
+    assert max(errors) < 0.06
+    assert max(errors[105:]) < 0.015
+
+
 def test_a_robot_that_is_lifted_while_covered_is_not_believed():
     recording, frames = room(**COVERED)
     elsewhere = room(frames=240, width=320, height=240, seed=1)[0].read(200)
@@ -74,7 +86,7 @@ def test_priors_carry_the_pose_along_a_blank_wall():
     assert abs(last_pose(lambda t: Priors())[0]) < 0.1
 
 
-@pytest.mark.parametrize(("tilt", "believed"), [(0.01, False), (0.15, True), (1.2, False)])
+@pytest.mark.parametrize(("tilt", "believed"), [(0.05, False), (0.15, True), (1.2, False)])
 def test_gravity_levels_the_map_on_a_slope_unless_it_is_far_off(tilt, believed):
     recording, frames = room()
     image = rectifier_for(recording.camera, 76_800, Settings().sensor).rectify(frames[0])
@@ -97,6 +109,7 @@ def test_the_log_sums_the_gyroscope_and_keeps_gravity_through_a_turn():
     early, late = (log.at(stamp_ns, lambda _: mount, problems.append) for stamp_ns in (1_012_000_000, 2_012_000_000))
     assert to_twist(invert(early.T_gyro_camera) @ late.T_gyro_camera)[3:] == pytest.approx([0, -0.5, 0], abs=1e-3)
     assert late.up == pytest.approx([np.sin(0.5), 0, np.cos(0.5)], abs=0.01)
+    assert early.up == pytest.approx([0, 0, 1], abs=0.01)
     assert (log.at(3 * 10**9, lambda _: mount, problems.append).T_gyro_camera, problems) == (None, [])
     with pytest.raises(InputError, match="radians"):
         log.add_imu(imu(2.1, (200, 0, 0), (0, 0, 9.81)))

@@ -176,7 +176,8 @@ class BagRecording:
 
     def _find_priors(self, image: _Image, camera_frame: str) -> None:
         def mount(frame: str) -> Pose:
-            T, root = self._tree.lookup(frame, camera_frame, image.stamp_ns), self._tree.static_root(camera_frame)
+            root = self._tree.static_root(camera_frame)
+            T = self._tree.lookup(frame or root, camera_frame, image.stamp_ns)
             axes = "optical" if root == camera_frame and self._settings.axes == "auto" else self._settings.axes
             turn = optical_turn(camera_frame, self._tree.lookup(root, camera_frame), axes)
             return T if turn is None else T @ turn
