@@ -36,7 +36,7 @@ class PlayNode(SlamNode):
         for note in notes:
             self.get_logger().info(f"{self._recording.name}: {note}")
         self.get_logger().info(f"Playing {len(stamps_ns)} frames of {self._recording.name}")
-        for frame in read_frames(self._recording):
+        for frame in read_frames(self._recording, threads=1):
             started = started or time.monotonic()
             due = started + (frame.stamp_ns - stamps_ns[0]) / NS_PER_S / self.settings.play.speed
             if self.stop.wait(due - time.monotonic()):
