@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from nav_msgs.msg import OccupancyGrid
 from robot import OPTICAL, Robot
+from splat_slam.msg import Keyframe
 from splat_slam.srv import CheckPath, LoadMap, QueryDistance, Render, SaveMap
 from std_srvs.srv import Trigger
 
@@ -23,7 +24,8 @@ def robot(new_rig):
         for name in "tracking", "mapping", "render":
             rig.start(f"{name}_node", ROBOT)
         robot = Robot(rig).connect()
-        rig.wait_for(lambda: rig.health("mapping").get("settled") == "True")
+        rig.wait_for(lambda: rig.health("mapping").get("ready") and rig.health("mapping").get("settled") == "True")
+        keyframes = rig.record(Keyframe, "keyframe", qos.KEYFRAMES)
         for index, T in enumerate(robot.truth):
             T_scene_base = level_frame(T, np.array([0, 0, 1.0]), T[:3, 2])
             T_scene_base[2, 3] = 0
@@ -31,6 +33,7 @@ def robot(new_rig):
                 robot.T_scene_map = T_scene_base
             robot.broadcast("base", OPTICAL, invert(T_scene_base) @ T, index)
             robot.play([index])
+        rig.wait_for(lambda: keyframes and rig.health("mapping").get("keyframes") == str(keyframes[-1].id))
         rig.wait_until_settled("render")
         yield robot
 
