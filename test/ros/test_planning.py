@@ -33,6 +33,9 @@ def robot(new_rig):
                 robot.T_scene_map = T_scene_base
             robot.broadcast("base", OPTICAL, invert(T_scene_base) @ T, index)
             robot.play([index])
+            if index == 0:  # keyframes are sent again until the nodes have found each other, but odometry is not
+                rig.wait_for(lambda: rig.health("mapping").get("keyframes") == "1")
+                rig.wait_until_settled("tracking", "render")
         rig.wait_for(lambda: keyframes and rig.health("mapping").get("keyframes") == str(keyframes[-1].id))
         rig.wait_until_settled("render")
         yield robot
