@@ -102,12 +102,18 @@ def view(
 
 
 @app.command()
-def generate(out: Out, config: Config = None, assignments: Set = None, overwrite: Overwrite = False) -> None:
+def generate(
+    out: Out,
+    colmap: Annotated[bool, typer.Option("--colmap", help="Instead, as posed photographs with sparse points.")] = False,
+    config: Config = None,
+    assignments: Set = None,
+    overwrite: Overwrite = False,
+) -> None:
     """Write the generated room as a recording in the TUM layout."""
     from splat_slam.cli.generate import generate_room
     from splat_slam.cli.settings import gather_settings
 
-    generate_room(gather_settings(config, assignments), out, overwrite)
+    generate_room(gather_settings(config, assignments), out, colmap, overwrite)
 
 
 @app.command()
