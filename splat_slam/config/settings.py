@@ -136,6 +136,12 @@ class PlanningSettings(Section):
         return max(self.robot_height_m or 1.0, self.step_m + self.voxel_m)
 
 
+class RefineSettings(Section):
+    minutes: float = Field(default=10.0, gt=0, le=10_000, description="For all of `refine`, from start to last file.")
+    max_gaussians: int = Field(default=500_000, ge=1000, le=20_000_000, description="Their number grows no further.")
+    degree: int = Field(default=3, ge=0, le=3, description="Of the spherical harmonics. 0 makes the smallest map.")
+
+
 class Settings(Section):
     quality: float = Field(
         default=1.0, ge=0.05, le=100, description="Scales the work put into the picture: more is sharper and slower."
@@ -151,4 +157,5 @@ class Settings(Section):
     tracking: TrackingSettings = TrackingSettings()
     mapping: MappingSettings = MappingSettings()
     planning: PlanningSettings = PlanningSettings()
+    refine: RefineSettings = RefineSettings()
     scene: SceneSettings = SceneSettings()

@@ -22,15 +22,16 @@ from splat_slam.io.tensors import PagedTensor, expect, read_tensors, take, take_
 from splat_slam.map.graph import Edge
 from splat_slam.map.keyframe import TYPICAL_COVARIANCE, WORLD, AnchoredPose, Keyframe, Source
 from splat_slam.map.saved import SavedMap
-from splat_slam.map.update import Chunk, MapUpdate
+from splat_slam.map.update import Chunk, MapUpdate, shared_degree
 from splat_slam.paging import Blob
 from splat_slam.sensor.codec import opened
 from splat_slam.sensor.frame import PackedFrame
 from splat_slam.sensor.motion import Motion, Timing
-from splat_slam.splats.table import ROWS
+from splat_slam.splats.harmonics import MAX_DEGREE
+from splat_slam.splats.table import rows
 from splat_slam.tracking.features import CORNER
 
-FORMAT, VERSION = "splat_slam map", 2
+FORMAT, VERSION = "splat_slam map", 3
 MAX_ID = 2**31
 
 Id = Annotated[int, Field(ge=0, lt=MAX_ID)]
@@ -70,6 +71,7 @@ class _Index(BaseModel):
     fragments: dict[Id, Id] = {}
     hosts: dict[Id, Id] = {}
     planning: PlanningSettings | None = None
+    degree: int = Field(default=0, ge=0, le=MAX_DEGREE)
 
 
 def save_map(path: Path, saved: SavedMap) -> None:
@@ -84,6 +86,7 @@ def save_map(path: Path, saved: SavedMap) -> None:
         fragments=snapshot.fragments,
         hosts=saved.hosts,
         planning=saved.space.settings if saved.space else None,
+        degree=shared_degree(snapshot.chunks),
     )
     ends = [(edge.first, edge.second, edge.is_trusted) for edge in saved.edges]
     tensors: dict[str, Array | PagedTensor] = {
@@ -98,7 +101,10 @@ def save_map(path: Path, saved: SavedMap) -> None:
         "frames/anchor_id": np.array([pose.anchor_id for pose in poses], np.int64),
         "frames/T_anchor_camera": _matrices(pose.T_anchor_camera for pose in poses),
         "held_out_stamp_ns": np.array(saved.held_out_stamps_ns, np.int64),
-        **{f"chunks/{chunk.id}": PagedTensor(chunk.data, np.float32, (ROWS,)) for chunk in snapshot.chunks},
+        **{
+            f"chunks/{chunk.id}": PagedTensor(chunk.data, np.float32, (rows(index.degree),))
+            for chunk in snapshot.chunks
+        },
         **{f"keyframes/{id}/corners": corners.view(np.uint8) for id, corners in saved.corners.items()},
         **(space_tensors(saved.space) if saved.space else {}),
     }
@@ -130,7 +136,9 @@ def _assemble(index: _Index, tensors: dict[str, Array], blobs: dict[str, Blob]) 
         sequence=index.sequence,
         is_snapshot=True,
         anchors=dict(zip(ids, take_poses(tensors, "anchors/T_world_anchor", len(ids)))),
-        chunks=tuple(Chunk.of(c.id, c.version, c.anchor_id, blobs[f"chunks/{c.id}"]) for c in index.chunks),
+        chunks=tuple(
+            Chunk.of(c.id, c.version, c.anchor_id, blobs[f"chunks/{c.id}"], index.degree) for c in index.chunks
+        ),
         removed_chunk_ids=(),
         color_gain=take(tensors, "color_gain", np.float64, 3),
         last_keyframe_id=index.last_keyframe_id,
@@ -176,7 +184,9 @@ def _note_if_bulky(forms: dict[str, Form], name: str, tensor: Array) -> bool:
 def _check_bulk(index: _Index, forms: dict[str, Form]) -> None:
     for chunk in index.chunks:
         name = f"chunks/{chunk.id}"
-        expect(forms.get(name) == ("float32", (ROWS,)), f"{name} is missing, or is not a table of Gaussians")
+        expect(
+            forms.get(name) == ("float32", (rows(index.degree),)), f"{name} is missing, or is not a table of Gaussians"
+        )
     for keyframe in index.keyframes:
         size = keyframe.camera.pinhole.width, keyframe.camera.pinhole.height
         for kind, mode in ("color", "RGB"), ("depth", "I"):

@@ -10,7 +10,7 @@ from splat_slam.arrays import Array
 from splat_slam.geometry.camera import Pinhole
 from splat_slam.kernels.compiler import kernel
 from splat_slam.kernels.workers import Workers
-from splat_slam.map.update import Chunk
+from splat_slam.map.update import Chunk, shared_degree
 from splat_slam.splats.conventions import FILTER_PX2, NEAR_M
 from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE
 from splat_slam.splats.draw import draw
@@ -26,14 +26,14 @@ def unhidden_scene(chunks: list[Chunk], poses: Array, camera: Pinhole, device: s
     """`poses` are T_camera_anchor of the chunks."""
     counts = np.array([chunk.count for chunk in chunks])
     if counts.sum() < CROWD:
-        return Scene([chunk.table for chunk in chunks], poses)
+        return Scene([chunk.table for chunk in chunks], poses, degree=shared_degree(chunks))
     bounds = np.array([chunk.bounds for chunk in chunks])
     corners = bounds[:, CORNERS, range(3)] @ poses[:, :3, :3].transpose(0, 2, 1) + poses[:, None, :3, 3]
     order = np.argsort(np.linalg.norm(corners.mean(axis=1), axis=1), kind="stable")
     nearest = order[counts[order].cumsum() <= OCCLUDERS]
     horizon = _horizon(Scene([chunks[index].table for index in nearest], poses[nearest]), camera, device, workers)
     seen = np.flatnonzero(_reach_horizon(corners, camera.intrinsics, horizon))
-    return Scene([chunks[index].table for index in seen], poses[seen], horizon)
+    return Scene([chunks[index].table for index in seen], poses[seen], horizon, shared_degree(chunks))
 
 
 def _horizon(scene: Scene, camera: Pinhole, device: str, workers: Workers) -> Array:

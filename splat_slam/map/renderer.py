@@ -12,7 +12,7 @@ from splat_slam.map.keyframe import WORLD
 from splat_slam.map.occlusion import CROWD, unhidden_scene
 from splat_slam.map.replica import Replica
 from splat_slam.map.update import Chunk, MapUpdate
-from splat_slam.map.view import View, lens_for
+from splat_slam.map.view import FADE_ALPHA, View, lens_for
 from splat_slam.sensor.sample import SAMPLE_CAMERA
 from splat_slam.splats import table as gaussians
 from splat_slam.splats.conventions import FILTER_PX2
@@ -21,8 +21,12 @@ from splat_slam.splats.draw import draw
 
 
 class Renderer:
-    def __init__(self, replica: Replica, device: str = "cpu", workers: Workers = SERIAL) -> None:
+    def __init__(
+        self, replica: Replica, device: str = "cpu", workers: Workers = SERIAL, over_black: bool = False
+    ) -> None:
+        """Other tools fit their splats `over_black`, so that what is half transparent must also be drawn half dark."""
         self._replica, self._device, self._workers = replica, device, workers
+        self._fade_alpha = 1.0 if over_black else FADE_ALPHA
 
     def planes(
         self, T_world_camera: Pose, camera: Pinhole, stride: int = 1, boxes: Boxes[Chunk] | None = None
@@ -39,7 +43,7 @@ class Renderer:
         """The map through the camera's lens."""
         lens = lens_for(camera)
         planes = self._draw(self._replica.boxes(), T_world_camera, lens.pinhole, FILTER_PX2)
-        view = lens.view(planes, self._replica.color_gain, self._workers)
+        view = lens.view(planes, self._replica.color_gain, self._workers, self._fade_alpha)
         return replace(view, normals=lens.normals(planes)) if with_normals else view
 
     def _draw(self, boxes: Boxes[Chunk], T_world_camera: Pose, camera: Pinhole, filter_px2: float) -> Array:

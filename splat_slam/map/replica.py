@@ -7,7 +7,7 @@ import numpy as np
 from splat_slam.arrays import Array, Pose
 from splat_slam.map.frustum import Boxes
 from splat_slam.map.keyframe import MAIN, WORLD
-from splat_slam.map.update import Chunk, MapUpdate
+from splat_slam.map.update import Chunk, MapUpdate, shared_degree
 from splat_slam.splats import table as gaussians
 
 
@@ -52,6 +52,10 @@ class Replica:
         whole = dict(self.anchors), tuple(self._in_order()), (), self.color_gain, self.last_keyframe_id
         return MapUpdate(self.epoch, self.sequence, True, *whole, dict(self.fragments), self.nearby_anchor_ids)
 
+    @property
+    def degree(self) -> int:
+        return shared_degree(self._chunks.values())
+
     def chunks(self, fragment: int = MAIN) -> list[Chunk]:
         return [chunk for chunk in self._in_order() if self.fragments.get(chunk.anchor_id, MAIN) == fragment]
 
@@ -63,12 +67,12 @@ class Replica:
     def tables(self) -> Iterator[Array]:
         """The Gaussians of each chunk whose place is known, in the world and at the mean exposure."""
         for chunk in self.chunks():
-            table = gaussians.transformed(self.anchors[chunk.anchor_id], chunk.table)
-            table[gaussians.COLOR] *= self.color_gain.astype(np.float32)[:, None]
-            yield table
+            yield gaussians.brightened(
+                gaussians.transformed(self.anchors[chunk.anchor_id], chunk.table), self.color_gain
+            )
 
     def table(self) -> Array:
-        return np.concatenate([gaussians.empty(), *self.tables()], axis=1)
+        return np.concatenate([gaussians.empty(self.degree), *self.tables()], axis=1)
 
     def _in_order(self) -> list[Chunk]:
         """By id, so that every replica breaks ties in depth alike."""

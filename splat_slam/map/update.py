@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,14 +10,15 @@ import numpy as np
 from splat_slam.arrays import Array, Pose
 from splat_slam.geometry.trajectory import Trajectory
 from splat_slam.map.keyframe import MAIN, AnchoredPose
+from splat_slam.map.partition import partition
 from splat_slam.paging import Blob
 from splat_slam.splats import table as gaussians
 
 WIRE_FLOAT = np.dtype("<f4")
 
 
-def _table(data: Blob) -> Array:
-    return np.frombuffer(data.read(), WIRE_FLOAT).reshape(gaussians.ROWS, -1)
+def _table(data: Blob, degree: int) -> Array:
+    return np.frombuffer(data.read(), WIRE_FLOAT).reshape(gaussians.rows(degree), -1)
 
 
 @dataclass(frozen=True)
@@ -30,22 +32,35 @@ class Chunk:
     """The low and high corners [2, 3] of a box around them."""
     data: Blob
     """A table of Gaussians, row by row."""
+    degree: int = 0
+    """Of its harmonics. All chunks of a map have the same."""
 
     @staticmethod
     def pack(id: int, version: int, anchor_id: int, table: Array) -> Chunk:
-        return Chunk.of(id, version, anchor_id, Blob(np.asarray(table, WIRE_FLOAT).tobytes()))
+        return Chunk.of(
+            id, version, anchor_id, Blob(np.asarray(table, WIRE_FLOAT).tobytes()), gaussians.degree_of(table)
+        )
 
     @staticmethod
-    def of(id: int, version: int, anchor_id: int, data: Blob) -> Chunk:
-        return Chunk(id, version, anchor_id, gaussians.bounds(_table(data)), data)
+    def of(id: int, version: int, anchor_id: int, data: Blob, degree: int = 0) -> Chunk:
+        return Chunk(id, version, anchor_id, gaussians.bounds(_table(data, degree)), data, degree)
 
     @property
     def table(self) -> Array:
-        return _table(self.data)
+        return _table(self.data, self.degree)
 
     @property
     def count(self) -> int:
-        return len(self.data) // (gaussians.ROWS * WIRE_FLOAT.itemsize)
+        return len(self.data) // (gaussians.rows(self.degree) * WIRE_FLOAT.itemsize)
+
+
+def chunks_of(table: Array, anchor_id: int, first_id: int = 0, version: int = 0) -> list[Chunk]:
+    parts = enumerate(partition(table[gaussians.MEAN], np.arange(table.shape[1])), first_id)
+    return [Chunk.pack(id, version, anchor_id, table.take(columns, axis=1)) for id, columns in parts]
+
+
+def shared_degree(chunks: Iterable[Chunk]) -> int:
+    return next((chunk.degree for chunk in chunks), 0)
 
 
 @dataclass(frozen=True)

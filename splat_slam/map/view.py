@@ -1,5 +1,6 @@
 """A picture of the map as users get it, finished from the rasteriser's planes in one pass."""
 
+import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -47,11 +48,21 @@ class Lens:
         lookup = np.empty((0, 1, 2), np.float32) if camera.is_ideal else camera.pixels_in(self.pinhole)
         self._lookup = np.ascontiguousarray(lookup.transpose(0, 2, 1))
 
-    def view(self, planes: Array, gain: Array, workers: Workers) -> View:
+    def view(self, planes: Array, gain: Array, workers: Workers, fade_alpha: float = FADE_ALPHA) -> View:
         view = View(np.empty((*self._size, 3), np.uint8), *np.empty((2, *self._size), np.float32))
-        given = np.ascontiguousarray(planes), self._lookup, (255 * gain).astype(np.float32)
+        given = np.ascontiguousarray(planes), self._lookup, np.array([*255 * gain, fade_alpha], np.float32)
         workers.run(_finish, self._size[0], ROWS_PER_CALL, *given, view.color, view.depth_m, view.opacity)
         return view
+
+    def displaced(self, du: Array, dv: Array) -> "Lens":
+        """One that looks further along by so many ideal pixels, given for each of those."""
+        lookup = self._lookup if len(self._lookup) else np.indices(self._size, np.float32)[::-1].transpose(1, 0, 2)
+        u, v, lens = lookup[:, 0], lookup[:, 1], copy.copy(self)
+        du, dv = (cv2.remap(each, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for each in (du, dv))
+        lens._lookup = np.stack(
+            [(u + du).clip(0, self.pinhole.width - 1), (v + dv).clip(0, self.pinhole.height - 1)], 1
+        )
+        return lens
 
     def normals(self, planes: Array) -> Array:
         alpha, (height, width) = planes[ALPHA_PLANE], self._size
@@ -83,6 +94,7 @@ def _through_lens(planes: Array, u: Lanes, v: Lanes) -> tuple[Vector, Lanes, Lan
 def _finish(
     first: int, end: int, planes: Array, lookup: Array, gain: Array, color: Array, depth_m: Array, opacities: Array
 ) -> None:
+    """`gain` ends with the alpha below which colour fades."""
     width, flat = depth_m.shape[1], planes.reshape(len(planes), -1)
     levels = np.empty((3, width + WIDTH), np.float32)
     red, green, blue = levels[0], levels[1], levels[2]
@@ -94,7 +106,7 @@ def _finish(
                 at = v * planes.shape[2] + u
                 rgb, depth = read_vector(flat, 0, at), read_row(flat, DEPTH_PLANE, at)
                 alpha = opacity = read_row(flat, ALPHA_PLANE, at)
-            rgb = scale(rgb, 1.0 / maximum(alpha, FADE_ALPHA))
+            rgb = scale(rgb, 1.0 / maximum(alpha, gain[3]))
             for plane in range(3):
                 store(levels, plane * (width + WIDTH) + u, clamp(rgb[plane] * gain[plane] + 0.5, 0.0, 255.0))
             write_row(depth_m, v, u, where((opacity > SURFACE_ALPHA) & (depth > 0.0), opacity / depth, np.nan))

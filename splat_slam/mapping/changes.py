@@ -66,7 +66,7 @@ def _fade(table: Array, T: Array, images: Array, intrinsics: Array, nearer: floa
         (u, v), z = pixel_of(point, intrinsics), point[2]
         in_view = (lane_numbers() < table.shape[1] - at) & (z > NEAR_M) & is_inside(u, v, images)
         if any_lane(in_view):
-            pixel, seeded_at = nearest_pixel(u, v, images)[0], read_row(table, SEEDED_AT, at)
+            pixel, seeded_at = nearest_pixel(u, v, images)[0], read_row(table, len(table) + SEEDED_AT, at)
             is_on_surface = absolute(z - 1.0 / gather(images, pixel, 0)) < FAR_NOISE * seeded_at * seeded_at
             penalty = where(z * gather(images, pixel, size) < 1.0, gather(images, pixel, 2 * size), 0.0)
             penalty = where(is_on_surface & (z < nearer * seeded_at), FATAL_PENALTY, penalty)

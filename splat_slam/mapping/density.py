@@ -1,6 +1,7 @@
 """Density control: which Gaussians go, and which become two."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -18,20 +19,29 @@ CLONE_BELOW_PX = 0.5
 SPLIT_OFFSET, SPLIT_SHRINK = 0.6, 0.7  # of the longest axis
 
 
-def is_kept(table: Array) -> Array:
+class Limits(NamedTuple):
+    min_logit: float = MIN_LOGIT
+    max_scale_m: float = MAX_SCALE_M
+    min_mean_pull: float = MIN_MEAN_PULL
+
+
+LIVE = Limits()
+
+
+def is_kept(table: Array, limits: Limits = LIVE) -> Array:
     """The transparent and the oversized are not."""
-    return (table[OPACITY_ROW] > MIN_LOGIT) & (table[LOG_SCALE].max(axis=0) < math.log(MAX_SCALE_M))
+    return (table[OPACITY_ROW] > limits.min_logit) & (table[LOG_SCALE].max(axis=0) < math.log(limits.max_scale_m))
 
 
-def prune_and_densify(tables: list[Array], pixel_m: float, max_growth: int) -> list[Array]:
+def prune_and_densify(tables: list[Array], pixel_m: float, max_growth: int, limits: Limits = LIVE) -> list[Array]:
     """The new tables, each in its old order. One that did not change is the same object.
 
     `pixel_m` is the size of a pixel on the surface. A Gaussian that the loss keeps pulling at covers detail that it
     cannot show alone: it is cloned if small, and split along its longest axis otherwise.
     """
-    kept = list(map(is_kept, tables))
+    kept, weakest = [is_kept(table, limits) for table in tables], limits.min_mean_pull
     pulls = [t[PULL] / np.maximum(t[VISITS], 1) * (k & (t[VISITS] >= MIN_VISITS)) for t, k in zip(tables, kept)]
-    strong = np.concatenate([np.full(max_growth + 1, MIN_MEAN_PULL), *(pull[pull > MIN_MEAN_PULL] for pull in pulls)])
+    strong = np.concatenate([np.full(max_growth + 1, weakest), *(pull[pull > weakest] for pull in pulls)])
     least = np.partition(strong, -max_growth - 1)[-max_growth - 1]
     return [_regrown(*each, pixel_m) for each in zip(tables, kept, (pull > least for pull in pulls))]
 

@@ -97,6 +97,9 @@ class TrainingViews:
         return views[weights.searchsorted(self._random.random() * weights[-1])]
 
     def mean_gain(self) -> Array:
-        gains = np.array([view.gain for view in self.views.values()], float).reshape(-1, 3)
-        lit = gains[gains.max(axis=1) >= DARK_GAIN]
-        return lit.mean(axis=0) if len(lit) else np.ones(3)
+        return mean_of_lit([view.gain for view in self.views.values()])
+
+
+def mean_of_lit(gains: list[Array]) -> Array:
+    lit = [gain for gain in gains if gain.max() >= DARK_GAIN]
+    return np.mean(lit, axis=0, dtype=float) if lit else np.ones(3)

@@ -4,6 +4,8 @@ Colour and depth are divided by alpha, so that the rim of the map is not dragged
 are the rasteriser's blocks and do not overlap, which costs a small part of what sliding ones do.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from splat_slam.arrays import Array
@@ -39,21 +41,33 @@ SSIM_C1, SSIM_C2 = 0.01**2, 0.03**2
 CONFLICT_TOLERANCES = 2.0  # a whole block that is so far off shows another scene than the map does
 
 
+class Weights(NamedTuple):
+    """Beside that of each colour channel's L1, which is 1."""
+
+    ssim: float = SSIM_WEIGHT
+    depth: float = DEPTH_WEIGHT
+    color_knee: float = COLOR_KNEE
+    coverage_without_depth: float = 0.0
+
+
 def target_of(image: IdealImage) -> Array:
     """Planes like a render's, with 1 in place of alpha where the pixel counts."""
     return image.planes[:PLANES]
 
 
 @kernel
-def exposure_gain(planes: Array, target: Array) -> Array:
-    """[3]: what takes the map's colours to the keyframe's. A ratio of sums, which blur and misalignment do not bias."""
+def exposure_gain(planes: Array, target: Array, over: int) -> Array:
+    """[3]: what takes the map's colours to the keyframe's, where the keyframe's plane `over` is not 0.
+
+    It is a ratio of sums, which blur and misalignment do not bias.
+    """
     size, gain = planes[0].size, np.empty(DEPTH_PLANE, np.float32)
     for plane in range(DEPTH_PLANE):
         measured = rendered = spread(0.0)
         for at in range(0, size, WIDTH):
-            has_depth = load(target, DEPTH_PLANE * size + at) > 0.0
-            measured += where(has_depth, load(target, plane * size + at) * load(planes, ALPHA_PLANE * size + at), 0.0)
-            rendered += where(has_depth, load(planes, plane * size + at), 0.0)
+            counts = load(target, over * size + at) > 0.0
+            measured += where(counts, load(target, plane * size + at) * load(planes, ALPHA_PLANE * size + at), 0.0)
+            rendered += where(counts, load(planes, plane * size + at), 0.0)
         sums = totals((measured, rendered))
         gain[plane] = (lane(sums, 0) + 1) / (lane(sums, 1) + 1)
     return gain
@@ -91,7 +105,9 @@ def _dissimilarity(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @kernel
-def loss_and_gradient(planes: Array, target: Array, gain: Array, d_planes: Array) -> tuple[float, int]:
+def loss_and_gradient(
+    planes: Array, target: Array, gain: Array, weights: Weights, d_planes: Array
+) -> tuple[float, int]:
     """Fills `d_planes`. Returns the loss, and the number of blocks in conflict."""
     align_stack()
     (_, height, width), gains = planes.shape, vector_at(gain, 0)
@@ -105,17 +121,18 @@ def loss_and_gradient(planes: Array, target: Array, gain: Array, d_planes: Array
             depth *= per_alpha * has_depth
             error, depth_error = add_scaled(color, true_color, -1.0), depth - true_depth * counts
 
-            red, d_red = _smooth_l1(error[0], COLOR_KNEE)
-            green, d_green = _smooth_l1(error[1], COLOR_KNEE)
-            blue, d_blue = _smooth_l1(error[2], COLOR_KNEE)
+            red, d_red = _smooth_l1(error[0], weights.color_knee)
+            green, d_green = _smooth_l1(error[1], weights.color_knee)
+            blue, d_blue = _smooth_l1(error[2], weights.color_knee)
             unlike, d_grey = _dissimilarity(dot(color, thirds), dot(true_color, thirds))
             off, d_depth = _smooth_l1(depth_error, INVERSE_DEPTH_KNEE)
-            loss += red + green + blue + SSIM_WEIGHT * unlike + DEPTH_WEIGHT * off
-            loss += COVERAGE_WEIGHT * has_depth * (1.0 - alpha)
+            loss += red + green + blue + weights.ssim * unlike + weights.depth * off
+            coverage = where(true_depth > 0.0, COVERAGE_WEIGHT, weights.coverage_without_depth * inside)
+            loss += coverage * (1.0 - alpha)
 
-            d_color = scale(add_scaled((d_red, d_green, d_blue), thirds, SSIM_WEIGHT * d_grey), per_alpha)
-            d_depth *= DEPTH_WEIGHT * per_alpha * has_depth
-            d_alpha = 0.0 - dot(d_color, color) - d_depth * depth - COVERAGE_WEIGHT * has_depth
+            d_color = scale(add_scaled((d_red, d_green, d_blue), thirds, weights.ssim * d_grey), per_alpha)
+            d_depth *= weights.depth * per_alpha * has_depth
+            d_alpha = 0.0 - dot(d_color, color) - d_depth * depth - coverage
             d_red, d_green, d_blue = multiply(d_color, gains)
             gradients = d_red, d_green, d_blue, d_depth, d_alpha
             for plane in range(PLANES):

@@ -27,6 +27,7 @@ from splat_slam.mapping.store import ChunkStore, LiveChunk
 from splat_slam.sensor.rectify import IdealImage, rectifier_for
 from splat_slam.splats import table as gaussians
 from splat_slam.splats.conventions import FILTER_PX2
+from splat_slam.splats.cpu.layout import DEPTH_PLANE
 from splat_slam.splats.draw import draw
 from splat_slam.splats.table import Scene
 
@@ -83,13 +84,17 @@ class Mapper:
         if (gone := changes.conflicts(planes, image, nearer_only=True)).any():
             self._fade(pose, image, gone)
             planes = self.planes(pose, image.camera, rectifier.stride)
-        view.gain, view.has_news = exposure_gain(planes, target_of(image)), bool(changes.conflicts(planes, image).any())
+        view.gain = exposure_gain(planes, target_of(image), DEPTH_PLANE)
+        view.has_news = bool(changes.conflicts(planes, image).any())
 
-        table, anchors = training_table(seed(image, missing_pixels(image, planes), view.gain)), self.graph.anchors
-        table[SEEDED_AT], near = table[gaussians.MEAN][2], self.graph.near(keyframe.id)
+        seeds, anchors = seed(image, missing_pixels(image, planes), view.gain), self.graph.anchors
+        near = self.graph.near(keyframe.id)
         distances = {chunk.anchor_id: near[self.graph.node_of(chunk.anchor_id)] for chunk in self._on(near)}
         anchor_id = min({**distances, keyframe.id: ANCHOR_SPACING}.items(), key=lambda each: each[1])[0]
-        self._store.add(gaussians.transformed(invert(anchors[anchor_id]) @ anchors[keyframe.id], table), anchor_id)
+        placed = gaussians.transformed(invert(anchors[anchor_id]) @ anchors[keyframe.id], seeds)
+        table = training_table(gaussians.with_degree(placed, self._store.degree))
+        table[SEEDED_AT] = seeds[gaussians.MEAN][2]
+        self._store.add(table, anchor_id)
         self.views.add(view)
 
     def optimize(self, steps: int, is_final: bool = False) -> None:
@@ -141,7 +146,7 @@ class Mapper:
     def _scene(self, pose: AnchoredPose, camera: Pinhole) -> tuple[list[LiveChunk], Scene]:
         nearby, anchors = self._on(self.graph.near(pose.anchor_id)), self.graph.anchors
         chunks, poses = Boxes(nearby, anchors).in_view(pose.in_world(anchors), camera)
-        return chunks, Scene([self._store.table(chunk) for chunk in chunks], poses)
+        return chunks, Scene([self._store.table(chunk) for chunk in chunks], poses, degree=self._store.degree)
 
     def _fade(self, pose: AnchoredPose, image: IdealImage, gone: Array | None) -> None:
         chunks, scene = self._scene(pose, image.camera)

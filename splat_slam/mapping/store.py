@@ -1,18 +1,15 @@
 """The mapper's chunks, each a training table in its anchor's frame."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from splat_slam.arrays import Array
+from splat_slam.map.partition import MAX_CHUNK_GAUSSIANS, partition
 from splat_slam.map.update import Chunk
 from splat_slam.mapping.optimizer import PARAMETERS, settled_table
 from splat_slam.splats import table as gaussians
-
-MAX_CHUNK_GAUSSIANS = 6000
-MAX_CHUNK_EXTENT_M = 3.0
 
 
 @dataclass(eq=False)
@@ -28,6 +25,8 @@ class ChunkStore:
 
     def __init__(self, budget_bytes: float) -> None:
         self.chunks: dict[int, LiveChunk] = {}
+        self.degree = 0
+        """Of the harmonics, which only a map that was refined has."""
         self._budget_bytes, self._next_id = budget_bytes, 0
         self._tables: OrderedDict[int, Array] = OrderedDict()
         self._changed: set[int] = set()
@@ -59,7 +58,7 @@ class ChunkStore:
 
     def restore(self, chunk: Chunk) -> None:
         self.chunks[chunk.id] = LiveChunk(chunk.id, chunk.anchor_id, chunk.bounds, chunk)
-        self._next_id = max(self._next_id, chunk.id + 1)
+        self._next_id, self.degree = max(self._next_id, chunk.id + 1), chunk.degree
 
     def take_changes(self, version: int) -> tuple[tuple[Chunk, ...], tuple[int, ...]]:
         """The chunks that changed since the last call, and the ids of those that went."""
@@ -87,27 +86,8 @@ class ChunkStore:
         return table
 
     def _insert(self, table: Array, anchor_id: int) -> None:
-        for columns in _partition(table[gaussians.MEAN], np.arange(table.shape[1])):
+        for columns in partition(table[gaussians.MEAN], np.arange(table.shape[1])):
             part = self._tables[self._next_id] = table.take(columns, axis=1)
             self.chunks[self._next_id] = LiveChunk(self._next_id, anchor_id, gaussians.bounds(part))
             self._changed.add(self._next_id)
             self._next_id += 1
-
-
-def _partition(means: Array, columns: Array) -> Iterator[Array]:
-    """Halves the box around the columns, along its longest side, until each part is small enough for a chunk."""
-    if len(columns) == 0:
-        return
-    points = means.take(columns, axis=1)
-    low, high = points.min(axis=1), points.max(axis=1)
-    axis = np.argmax(high - low)
-    if high[axis] - low[axis] > MAX_CHUNK_EXTENT_M:
-        is_low = points[axis] < (low[axis] + high[axis]) / 2
-    elif len(columns) > MAX_CHUNK_GAUSSIANS:
-        is_low = np.zeros(len(columns), bool)
-        is_low[np.argpartition(points[axis], len(columns) // 2)[: len(columns) // 2]] = True
-    else:
-        yield columns
-        return
-    yield from _partition(means, columns[is_low])
-    yield from _partition(means, columns[~is_low])

@@ -19,7 +19,7 @@ from splat_slam.sensor.surface import depth_tolerance
 from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE
 from splat_slam.splats.draw import GPU_SHORTAGE
 from splat_slam.splats.rasterize import in_camera, rasterize_table, to_numpy
-from splat_slam.splats.table import COLOR, LOG_SCALE, MEAN
+from splat_slam.splats.table import COLOR, LOG_SCALE, MEAN, ROWS, rows
 
 Lent = dict[int, tuple[Array, Tensor]]
 
@@ -59,7 +59,7 @@ def _step_on(device: str, lent: Lent, task: Task) -> Tensor:
         if id(table) not in lent:
             lent[id(table)] = table, torch.as_tensor(table, device=device)
     parts = [lent[id(table)][1] for table in task.scene.tables]
-    joined = torch.cat([torch.empty(optimizer.ROWS, 0, device=device), *parts], dim=1)
+    joined = torch.cat([torch.empty(rows(task.scene.degree) + optimizer.STATE_ROWS, 0, device=device), *parts], dim=1)
     figures = _step(joined, task)
     for part, stepped in zip(parts, joined.split([part.shape[1] for part in parts], dim=1) if parts else ()):
         part.copy_(stepped)
@@ -75,12 +75,12 @@ def _step(table: Tensor, task: Task) -> Tensor:
 
     is_finite, is_outdated = gradient.isfinite().all(dim=0), conflicts > task.max_conflicts
     moves = is_finite & ~is_outdated & (gradient != 0).any(dim=0)
-    gradient, size = gradient.where(moves, 0), table[LOG_SCALE].amax(0).exp()
+    gradient, size = gradient[:ROWS].where(moves, 0), table[LOG_SCALE].amax(0).exp()
     gradient[MEAN] *= size
     step_sizes, small = table.new_tensor(np.array([optimizer.STEP_SIZES, optimizer.SMALL_GRADIENTS])[..., None])
     change = gradient * step_sizes / (table[SQUARED_GRADIENTS].addcmul_(gradient, gradient) + small**2).sqrt()
     change[MEAN] *= size
-    table[PARAMETERS] -= change
+    table[:ROWS] -= change
     table[COLOR].clamp_(min=0)
     table[PULL] += (d_seen[0].hypot(d_seen[1]) * seen[2].detach() / task.camera.fx).where(moves, 0)
     table[VISITS] += moves

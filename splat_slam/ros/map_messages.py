@@ -117,15 +117,13 @@ def to_frame_poses(message: msg.Keyframe) -> dict[int, AnchoredPose]:
 
 def chunk_message(chunk: Chunk, with_data: bool = True) -> msg.Chunk:
     data = byte_field(chunk.data.read() if with_data else b"")
-    return msg.Chunk(
-        id=chunk.id, version=chunk.version, anchor_id=chunk.anchor_id, bounds=chunk.bounds.ravel(), data=data
-    )
+    names = {"id": chunk.id, "version": chunk.version, "anchor_id": chunk.anchor_id}
+    return msg.Chunk(**names, bounds=chunk.bounds.ravel(), degree=chunk.degree, data=data)
 
 
 def to_chunk(message: msg.Chunk) -> Chunk:
-    return Chunk(
-        message.id, message.version, message.anchor_id, message.bounds.reshape(2, 3), Blob(message.data.tobytes())
-    )
+    data = Blob(message.data.tobytes())
+    return Chunk(message.id, message.version, message.anchor_id, message.bounds.reshape(2, 3), data, message.degree)
 
 
 def in_parts(chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:

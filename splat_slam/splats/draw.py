@@ -60,4 +60,6 @@ def _draw_with_torch(scene: Scene, camera: Pinhole, filter_px2: float, device: s
     from splat_slam.splats.rasterize import in_camera, rasterize_table, to_numpy
     from splat_slam.splats.uploads import UPLOADS
 
-    return to_numpy(rasterize_table(in_camera(UPLOADS.joined(scene.tables, device), scene), camera, filter_px2))
+    return to_numpy(
+        rasterize_table(in_camera(UPLOADS.joined(scene.tables, device, scene.degree), scene), camera, filter_px2)
+    )

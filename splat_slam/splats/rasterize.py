@@ -14,7 +14,7 @@ from splat_slam.splats.conventions import FILTER_PX2
 from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE
 from splat_slam.splats.cpu.raster import Raster
 from splat_slam.splats.cuda import rasterize_with_gsplat
-from splat_slam.splats.table import GROUPS, MEAN, QUAT, Scene, quaternion_product
+from splat_slam.splats.table import COLOR, GROUPS, MEAN, QUAT, ROWS, Scene, quaternion_product, rows
 
 
 class Rendering(NamedTuple):
@@ -66,20 +66,26 @@ def rasterize(
     # The CPU kernels blend three channels at a time.
     geometry, view = (means.T, quats.T, scales.T, opacities[None]), (T_camera_world, camera, filter_px2, workers)
     count = channels.shape[1]
-    rows = torch.nn.functional.pad(channels.T, (0, 0, 0, -count % 3)) if count % 3 else channels.T
-    if len(rows) == count == 3:
-        return Rendering(*_CpuRasterize.apply(*geometry, rows, *view))
-    passes = [Rendering(*_CpuRasterize.apply(*geometry, triple, *view)) for triple in rows.split(3)]
+    padded = torch.nn.functional.pad(channels.T, (0, 0, 0, -count % 3)) if count % 3 else channels.T
+    if len(padded) == count == 3:
+        return Rendering(*_CpuRasterize.apply(*geometry, padded, *view))
+    passes = [Rendering(*_CpuRasterize.apply(*geometry, triple, *view)) for triple in padded.split(3)]
     return passes[0]._replace(channels=torch.cat([each.channels for each in passes])[:count])
 
 
 def in_camera(table: Tensor, scene: Scene) -> Tensor:
-    """Moves a scene's tables, which lie side by side in `table`, into the camera's frame."""
+    """Moves a scene's tables, which lie side by side in `table`, into the camera's frame, and shades them."""
     counts = table.new_tensor([each.shape[1] for each in scene.tables], dtype=torch.int64)
     matrices = np.reshape([(T, quaternion_product(T)) for T in scene.T_camera_table], (-1, 2, 4, 4))
     T, turn = table.new_tensor(matrices).repeat_interleave(counts, dim=0, output_size=table.shape[1]).unbind(1)
     means, quats = (T[:, :3, :3] * table[MEAN].T[:, None]).sum(2) + T[:, :3, 3], (turn * table[QUAT].T[:, None]).sum(2)
-    return torch.cat([means.T, quats.T, table[QUAT.stop :]])
+    colors = table[COLOR]
+    if scene.degree:
+        directions = (T[:, :3, :3] * means.detach()[:, :, None]).sum(1)
+        constant = (colors - harmonics.COLOR_OFFSET) / harmonics.CONSTANT
+        coefficients = torch.cat([constant, table[ROWS : rows(scene.degree)]]).T.unflatten(1, (-1, 3))
+        colors = harmonics.shade(coefficients, directions, scene.degree).T
+    return torch.cat([means.T, quats.T, table[QUAT.stop : COLOR.start], colors])
 
 
 def rasterize_table(table: Tensor, camera: Pinhole, filter_px2: float) -> Tensor:
@@ -98,8 +104,8 @@ def to_numpy(tensor: Tensor) -> Array:
 class _CpuRasterize(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, *arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
-        *rows, T_camera_world, camera, filter_px2, workers = arguments
-        table = np.ascontiguousarray(np.concatenate([to_numpy(each) for each in rows], dtype=np.float32))
+        *groups, T_camera_world, camera, filter_px2, workers = arguments
+        table = np.ascontiguousarray(np.concatenate([to_numpy(each) for each in groups], dtype=np.float32))
         scene = Scene([table], to_numpy(T_camera_world)[None])
         context.raster = Raster(scene, camera, filter_px2, workers, is_activated=True)
         image = context.raster.image

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from splat_slam.arrays import Array
 from splat_slam.paging import PAGER
-from splat_slam.splats.table import ROWS
+from splat_slam.splats.table import rows
 
 
 class Uploads:
@@ -19,18 +19,18 @@ class Uploads:
         self._lock, self.bytes = threading.Lock(), 0
         self._held: OrderedDict[int, tuple[Array, Tensor]] = OrderedDict()
 
-    def joined(self, tables: Sequence[Array], device: str) -> Tensor:
+    def joined(self, tables: Sequence[Array], device: str, degree: int = 0) -> Tensor:
         """Side by side."""
         with self._lock:
-            parts = [self._upload(table, device) for table in tables]
+            parts = [self._upload(table[: rows(degree)], device) for table in tables]
             while self.bytes > PAGER.budget_bytes:
                 self.bytes -= self._held.popitem(last=False)[1][0].nbytes
-        return torch.cat([torch.empty(ROWS, 0, device=device), *parts], dim=1)
+        return torch.cat([torch.empty(rows(degree), 0, device=device), *parts], dim=1)
 
     def _upload(self, table: Array, device: str) -> Tensor:
         """Only a table that cannot change is kept. It is known by its address, which is its own while it is held."""
         if table.flags.writeable:
-            return torch.as_tensor(table[:ROWS], device=device)
+            return torch.as_tensor(table, device=device)
         if (address := table.ctypes.data) not in self._held:
             self._held[address], self.bytes = (table, torch.tensor(table, device=device)), self.bytes + table.nbytes
         self._held.move_to_end(address)

@@ -52,7 +52,7 @@ def test_both_take_the_same_steps(mapped_room, twin, meta_by_default):
         assert fit.loss == pytest.approx(twins.loss, rel=1e-3)
         np.testing.assert_allclose(fit.gain, twins.gain, rtol=1e-4)
     before, after, expected = (np.hstack(each.scene.tables) for each in (start, ours, theirs))
-    for row in range(optimizer.SEEDED_AT):
+    for row in range(-len(before), optimizer.SEEDED_AT):
         assert np.abs(after - expected)[row].sum() < 0.01 * np.abs(expected - before)[row].sum()
 
 

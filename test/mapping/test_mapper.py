@@ -7,9 +7,9 @@ from splat_slam.config.settings import Settings
 from splat_slam.evaluation.scores import score_view
 from splat_slam.geometry.pose import transform
 from splat_slam.map.keyframe import WORLD, AnchoredPose, Keyframe
+from splat_slam.map.partition import MAX_CHUNK_EXTENT_M, MAX_CHUNK_GAUSSIANS
 from splat_slam.map.renderer import Renderer
 from splat_slam.map.replica import Replica
-from splat_slam.mapping import store
 from splat_slam.mapping.mapper import Mapper
 from splat_slam.paging import PAGER
 from splat_slam.sensor.frame import PackedFrame
@@ -52,8 +52,8 @@ def test_chunks_are_bounded_and_hold_their_gaussians(mapped_room):
     chunks = mapped_room[2].snapshot.chunks
     assert len(chunks) > 2
     for chunk in chunks:
-        assert 0 < chunk.table.shape[1] <= store.MAX_CHUNK_GAUSSIANS
-        assert np.ptp(chunk.table[MEAN], axis=1).max() < store.MAX_CHUNK_EXTENT_M + 0.2
+        assert 0 < chunk.table.shape[1] <= MAX_CHUNK_GAUSSIANS
+        assert np.ptp(chunk.table[MEAN], axis=1).max() < MAX_CHUNK_EXTENT_M + 0.2
         assert ((chunk.bounds[0] < chunk.table[MEAN].T) & (chunk.bounds[1] > chunk.table[MEAN].T)).all()
 
 

@@ -56,11 +56,14 @@ from splat_slam.kernels.maths import (
 )
 from splat_slam.splats.conventions import JACOBIAN_MARGIN, MIN_ALPHA, NEAR_M
 from splat_slam.splats.cpu.layout import BLOCK_RADIUS, BLUE, FOOTPRINT_ROWS, GREEN, OPACITY, RED, TILE_SIDE
+from splat_slam.splats.harmonics import higher_terms
 from splat_slam.splats.table import COLOR_ROW, HORIZON_CELL, MEAN_ROW, OPACITY_ROW, QUAT_ROW, ROWS, SCALE_ROW
 
 ADDRESS, COLUMNS, BEGIN, END, FIRST_SPLAT = range(5)
 REACH_SIGMAS, CORE_SIGMAS = 3.4, 2.0
 LN_2 = math.log(2)
+
+_higher_terms = helper(higher_terms)
 
 
 class Projected(NamedTuple):
@@ -69,7 +72,7 @@ class Projected(NamedTuple):
     poses: Array
     """[P, 4, 4]: T_camera_table."""
     lens: Array
-    """fx, fy, cx, cy, width, height, the filter's variance, and 1 if the tables are activated."""
+    """fx, fy, cx, cy, width, height, the filter's variance, 1 if the tables are activated, and their higher terms."""
     footprints: Array
     """[FOOTPRINT_ROWS, N], with each part padded to whole lanes."""
 
@@ -149,6 +152,24 @@ def _project(table: Array, at: int, T: Array, lens: Array) -> Projection:
 
 
 @helper
+def terms_towards(centre: Vector, T: Array) -> tuple[Lanes, ...]:
+    """The harmonics of the direction in which the camera sees a centre, taken in the table's frame."""
+    x, y, z = apply_transposed(rotation_of(T), scale(centre, 1.0 / sqrt(dot(centre, centre))))
+    return _higher_terms(x, y, z)
+
+
+@helper
+def _color(table: Array, at: int, centre: Vector, T: Array, term_count: int) -> Vector:
+    color = read_vector(table, COLOR_ROW, at)
+    if term_count == 0:
+        return color
+    terms = terms_towards(centre, T)
+    for term in range(term_count):
+        color = add_scaled(color, read_vector(table, ROWS + 3 * term, at), terms[term])
+    return maximum(color[0], 0.0), maximum(color[1], 0.0), maximum(color[2], 0.0)
+
+
+@helper
 def _tile_range(centre: Lanes, radius: Lanes, side: float) -> tuple[Lanes, Lanes, Lanes]:
     """The first tile with a pixel inside the radius, the number of those, and whether there is any."""
     first, last = maximum(0.0 - floor(radius - centre), 0.0), minimum(floor(centre + radius), side - 1)
@@ -185,10 +206,10 @@ def project(
 ) -> None:
     """Fills splats [N, 16] and their footprints, for some parts."""
     align_stack()
-    count = footprints.shape[1]
+    count, term_count = footprints.shape[1], int(lens[8])
     for number in range(first, end):
         part, T = parts[number], poses[number]
-        table = table_of(part, ROWS)
+        table = table_of(part, ROWS + 3 * term_count)
         for at in range(part[BEGIN], part[END], WIDTH):
             place = part[FIRST_SPLAT] + at - part[BEGIN]
             visible = _may_be_seen(table, at, T, lens, horizon) & (lane_numbers() < part[END] - at)
@@ -208,7 +229,7 @@ def project(
             for row in range(FOOTPRINT_ROWS):
                 store(footprints, row * count + place, where(visible, footprint[row], 0.0))
             if any_lane(visible):
-                per_metre, color = 0.0 - p.inverse_z * p.inverse_z, read_vector(table, COLOR_ROW, at)
+                per_metre, color = 0.0 - p.inverse_z * p.inverse_z, _color(table, at, p.centre, T, term_count)
                 surface = p.inverse_z, per_metre * p.depth_gain[0], per_metre * p.depth_gain[1]
                 reach += BLOCK_RADIUS * sqrt(p.conic[0] + 2.0 * absolute(p.conic[1]) + p.conic[2])
                 limits = radius_u + BLOCK_RADIUS, radius_v + BLOCK_RADIUS, reach * reach, spread(0.0)

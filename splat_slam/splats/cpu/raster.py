@@ -11,6 +11,7 @@ from splat_slam.splats.cpu.blend import blend, blend_backward
 from splat_slam.splats.cpu.layout import FOOTPRINT_ROWS, PLANES, TILE_SIDE
 from splat_slam.splats.cpu.project import Projected, project, project_backward
 from splat_slam.splats.cpu.tiles import list_entries
+from splat_slam.splats.harmonics import term_count
 from splat_slam.splats.table import ROWS, Scene
 
 TILE_PARTS = 8
@@ -34,11 +35,11 @@ class Raster:
                 count += round_up(end - begin, WIDTH)
         self.owners = owners
         """Which table each part is of."""
-        self.splats = aligned_empty(count, WIDTH)
+        self.splats, size = aligned_empty(count, WIDTH), (camera.width, camera.height)
         self.projected = Projected(
             np.array(parts, np.int64).reshape(-1, 5),
             np.ascontiguousarray(scene.T_camera_table[owners], np.float32),
-            np.array([*camera.intrinsics, camera.width, camera.height, filter_px2, is_activated], np.float32),
+            np.array([*camera.intrinsics, *size, filter_px2, is_activated, term_count(scene.degree)], np.float32),
             aligned_empty(FOOTPRINT_ROWS, count),
         )
         workers.run(project, len(parts), PARTS_PER_CALL, *self.projected, scene.horizon, self.splats)

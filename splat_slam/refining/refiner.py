@@ -1,0 +1,169 @@
+"""Trains Gaussians on posed photographs, with the mapper's rasteriser, loss, optimiser and density control."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from splat_slam.arrays import Array
+from splat_slam.config.settings import Settings
+from splat_slam.geometry.pose import invert
+from splat_slam.kernels.memory import aligned_empty
+from splat_slam.kernels.workers import Workers
+from splat_slam.map.photos import PhotoSet
+from splat_slam.mapping import changes, density, optimizer
+from splat_slam.mapping.effort import COARSE_PIXELS
+from splat_slam.mapping.fitting import descend
+from splat_slam.mapping.keyframes import mean_of_lit
+from splat_slam.mapping.losses import Weights, exposure_gain, loss_and_gradient, target_of
+from splat_slam.refining import shutter, starting
+from splat_slam.refining.alignment import Aligner, Shot, Shutter
+from splat_slam.sensor.frame import Frame
+from splat_slam.sensor.rectify import INSIDE, IdealImage, Rectifier
+from splat_slam.splats import table as gaussians
+from splat_slam.splats.conventions import FILTER_PX2
+from splat_slam.splats.cpu.raster import Raster
+
+STEP_PIXELS, EARLY_PIXELS, EARLY_UNTIL = 400_000, 80_000, 0.3
+WEIGHTS = Weights(ssim=1.5, depth=16.0, color_knee=0.01, coverage_without_depth=0.3)
+STEP_SIZES = optimizer.by_group(0.15, 0.06, 0.1, 0.3, 0.03)
+SMALL_GRADIENTS = optimizer.by_group(1.0, 0.5, 0.5, 0.2, 2.0)
+MEMORY, LAST_STEP_SHARE = 0.95, 0.1
+HARMONIC_SHARE, HARMONIC_SHRINK = 0.2, 0.002
+ROUND_STEPS = 100
+GROWTH, GROW_UNTIL, MIN_MEAN_PULL = 0.15, 0.7, 1.0
+MIN_LOGIT, MAX_SCALE = -3.5, 0.5
+RESETS, RESET_LOGIT = (0.2, 0.45), -1.0
+ALIGN_SHARE, GAIN_SHARE = 0.5, 0.5
+
+
+class Refined(NamedTuple):
+    table: Array
+    shots: list[Shot]
+    shutter: Shutter
+
+    @property
+    def mean_gain(self) -> Array:
+        return mean_of_lit([shot.gain for shot in self.shots])
+
+
+class Refiner:
+    def __init__(self, photos: PhotoSet, table: Array | None, settings: Settings, workers: Workers) -> None:
+        """Starts from a `table` in the world, or else from the points."""
+        self._settings, self._workers, self._random = settings, workers, np.random.default_rng(0)
+        self._depth_m = typical_depth(photos)
+        self._shots, self._shutter = [Shot(each) for each in photos.photos], Shutter(photos.photos[-1].motion.timing)
+        self._aligner = Aligner(self._depth_m, len(self._shots), self._random)
+        table = starting.from_points(photos.points, photos.colors, self._depth_m) if table is None else table
+        self._degree = settings.refine.degree
+        self._tables = [self._trainable(table)]
+        largest = max(photo.camera.pinhole.area for photo in photos.photos)
+        self._frame = lru_cache(int(1e6 * settings.memory_mb / (5 * largest)))(self._read)
+        self._rectifier = lru_cache(16)(lambda camera, pixels: Rectifier(camera, pixels, settings.sensor))
+        self._resets = list(RESETS)
+        self.losses: list[float] = []
+        """Of each step, for a pixel."""
+
+    def train(self, progress: Iterable[float]) -> Refined:
+        """`progress` gives the share of the time that has gone, before each step. It may end early."""
+        progress, spent = iter(progress), 0.0
+        for index, spent in zip(self._random.permutation(len(self._shots)), progress):
+            self._survey(index)
+        self._tables = [_in_spatial_order(np.hstack(self._tables))]
+        best, best_loss, waiting = self._state(), math.inf, []
+        for spent in progress:
+            waiting = waiting or self._random.permutation(len(self._shots)).tolist()
+            self.losses.append(self._step(waiting.pop(), spent))
+            if len(self.losses) % ROUND_STEPS == 0 and spent < GROW_UNTIL:
+                if (loss := float(np.mean(self.losses[-ROUND_STEPS:]))) < best_loss:
+                    best, best_loss = self._state(), loss
+                self._control_density(spent)
+        return self._state() if spent >= GROW_UNTIL or best_loss == math.inf else best
+
+    def _state(self) -> Refined:
+        table = self._tables[0][optimizer.PARAMETERS].copy()
+        return Refined(table, [replace(shot) for shot in self._shots], replace(self._shutter))
+
+    def _trainable(self, table: Array) -> Array:
+        return optimizer.settled_table(gaussians.with_degree(table, self._degree))
+
+    def _read(self, index: int) -> Frame:
+        shot = self._shots[index]
+        frame = shot.photo.read()
+        return (
+            frame if shot.mask is None else self._rectifier(shot.photo.camera, COARSE_PIXELS).masked(frame, shot.mask)
+        )
+
+    def _draw(self, shot: Shot, image: IdealImage, stride: int) -> Raster:
+        poses = np.tile(invert(shot.T_world_camera), (len(self._tables), 1, 1))
+        scene = gaussians.Scene(self._tables, poses, degree=self._degree)
+        return Raster(scene, image.camera, FILTER_PX2 / stride**2, self._workers)
+
+    def _survey(self, index: int) -> None:
+        """Finds a photograph's exposure, what it shows that has changed since, and what the map lacks."""
+        shot = self._shots[index]
+        rectifier = self._rectifier(shot.photo.camera, COARSE_PIXELS)
+        image = rectifier.rectify(shot.photo.read(), self._shutter.motion(shot.velocity))
+        planes = self._draw(shot, image, rectifier.stride).image
+        shot.gain = exposure_gain(planes, target_of(image), 3)
+        if (changed := changes.conflicts(planes, image)).any():
+            shot.mask = changed
+        if (seeds := starting.for_gaps(image, planes, shot.gain, self._depth_m)).size:
+            seeds = self._trainable(gaussians.transformed(shot.T_world_camera, seeds))
+            self._tables[1:] = [np.hstack([*self._tables[1:], seeds])]
+
+    def _step(self, index: int, spent: float) -> float:
+        shot, frame = self._shots[index], self._frame(index)
+        rectifier = self._rectifier(shot.photo.camera, EARLY_PIXELS if spent < EARLY_UNTIL else STEP_PIXELS)
+        phase = divmod(int(self._random.integers(rectifier.stride**2)), rectifier.stride)
+        image = rectifier.rectify(frame, self._shutter.motion(shot.velocity), phase)
+        raster, target = self._draw(shot, image, rectifier.stride), target_of(image)
+        planes, d_planes = raster.image.copy(), aligned_empty(*target.shape)
+        streaks = shutter.cell_flow(planes, image.camera, shot.velocity) * self._shutter.exposure_s
+        shutter.smear(planes, streaks, self._workers)
+        shot.gain = shot.gain * (exposure_gain(planes, target, INSIDE) / shot.gain) ** np.float32(GAIN_SHARE)
+        loss = loss_and_gradient(planes, target, shot.gain, WEIGHTS, d_planes)[0]
+        shutter.smear(d_planes, streaks, self._workers)
+
+        pace = LAST_STEP_SHARE**spent
+        share = HARMONIC_SHARE if self._degree else 0.0
+        rates = optimizer.Rates(STEP_SIZES * np.float32(pace), SMALL_GRADIENTS, MEMORY, share, HARMONIC_SHRINK * pace)
+        descend(raster, d_planes, rates, self._workers)
+        if ALIGN_SHARE:
+            self._aligner.improve(shot, self._shutter, planes, image, frame.depth_delay_s, ALIGN_SHARE)
+        return loss / image.camera.area
+
+    def _control_density(self, spent: float) -> None:
+        count, pixel_m = self._tables[0].shape[1], self._depth_m / self._shots[0].photo.camera.pinhole.fx
+        growth = max(0, min(round(GROWTH * count), self._settings.refine.max_gaussians - count))
+        limits = density.Limits(MIN_LOGIT, MAX_SCALE * self._depth_m, MIN_MEAN_PULL)
+        (table,) = density.prune_and_densify(self._tables, pixel_m, growth, limits)
+        table[[optimizer.PULL, optimizer.VISITS]] *= 0.5
+        if self._resets and spent > self._resets[0]:
+            del self._resets[0]
+            table[gaussians.LOGIT] = table[gaussians.LOGIT].clip(max=RESET_LOGIT)
+        self._tables = [np.ascontiguousarray(table)]
+
+
+def typical_depth(photos: PhotoSet) -> float:
+    """How far in front of the cameras the points are."""
+    points = photos.points[:: len(photos.points) // 2000 + 1]
+    depths = [np.zeros(0)]
+    for photo in photos.photos[:: len(photos.photos) // 50 + 1]:
+        x, y, z = ((points - photo.T_world_camera[:3, 3]) @ photo.T_world_camera[:3, :3]).T
+        pinhole = photo.camera.pinhole
+        depths.append(
+            z[(2 * np.abs(x) * pinhole.fx < pinhole.width * z) & (2 * np.abs(y) * pinhole.fy < pinhole.height * z)]
+        )
+    return float(np.median(np.concatenate(depths)))
+
+
+def _in_spatial_order(table: Array) -> Array:
+    """Neighbours then share their lanes, and most lanes are wholly in view or wholly out of it."""
+    return table.take(KDTree(table[gaussians.MEAN].T).indices, axis=1)
