@@ -1,6 +1,7 @@
 """The commands and their arguments. Each imports its work only when called, so that help and errors come at once."""
 
 import sys
+import time
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -23,7 +24,13 @@ class DeviceChoice(str, Enum):
     cuda = "cuda"
 
 
-MapFile = Annotated[Path, typer.Argument(metavar="MAP", help="A .splatmap file.")]
+class ModelChoice(str, Enum):
+    splats = "splats"
+    nerf = "nerf"
+
+
+MapFile = Annotated[Path, typer.Argument(metavar="MAP", help="A .splatmap file, or a splat .ply from any tool.")]
+DrawableFile = Annotated[Path, typer.Argument(metavar="MAP", help="A .splatmap, a splat .ply or a .nerf file.")]
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace results that are already there.")]
 Device = Annotated[DeviceChoice, typer.Option(help="auto takes CUDA where it is known to work.")]
@@ -57,8 +64,34 @@ def run(
 
 
 @app.command()
+def refine(
+    source: Annotated[Path, typer.Argument(metavar="MAP_OR_COLMAP_FOLDER", help="A .splatmap, or posed photographs.")],
+    out: Out,
+    model: Annotated[ModelChoice, typer.Option(help="A NeRF is small, and slow to draw.")] = ModelChoice.splats,
+    minutes: Annotated[float | None, typer.Option(metavar="N", help="The time for all of it. Left out: 10.")] = None,
+    holdout: Annotated[
+        bool,
+        typer.Option("--holdout", help="Draw the frames that the run held out, or hold out every tenth photograph."),
+    ] = False,
+    recording: Annotated[
+        Path | None, typer.Option(metavar="INPUT", help="What the map was made from, only to score the result.")
+    ] = None,
+    config: Config = None,
+    assignments: Set = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a map, or posed photographs, into the best picture that they allow."""
+    started = time.monotonic()
+    from splat_slam.cli.refine import RefineOptions, refine_model
+    from splat_slam.cli.settings import gather_settings
+
+    settings = gather_settings(config, (assignments or []) + [f"refine.minutes={minutes}"] * (minutes is not None))
+    refine_model(source, settings, RefineOptions(out, model.value, holdout, recording, overwrite), started)
+
+
+@app.command()
 def render(
-    map_file: MapFile,
+    map_file: DrawableFile,
     poses: Annotated[Path, typer.Option(metavar="TUM_FILE", help="Lines of `seconds tx ty tz qx qy qz qw`.")],
     out: Out,
     camera: Annotated[Path | None, typer.Option(metavar="YAML", help="Left out: the map's own camera.")] = None,

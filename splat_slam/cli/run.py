@@ -14,13 +14,14 @@ import typer
 from splat_slam.arrays import Array
 from splat_slam.cli.terminal import console, print_table, with_progress
 from splat_slam.config.settings import Settings
+from splat_slam.datasets.drawable import open_map
 from splat_slam.datasets.open import check_depth, open_recording, read_frames
-from splat_slam.datasets.recording import Recording
+from splat_slam.datasets.recording import Recording, is_held_out
 from splat_slam.errors import InputError
+from splat_slam.evaluation.metrics import Metrics
 from splat_slam.evaluation.results import FRAGMENTS, MAP, NAMES, REPORT, SPLATS, Run, write_results
 from splat_slam.geometry.trajectory import Trajectory
 from splat_slam.io.images import read_mask
-from splat_slam.io.map_file import load_map
 from splat_slam.io.output import check_output
 from splat_slam.io.trajectory import format_stamp
 from splat_slam.map.budget import hold_to_budget
@@ -32,7 +33,6 @@ from splat_slam.splats.device import choose_device
 if TYPE_CHECKING:
     from splat_slam.slam import Slam
 
-HOLDOUT_PERIOD, HOLDOUT_PLACE = 10, 5
 INTERRUPTED_STATUS = 130
 
 
@@ -53,9 +53,10 @@ def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None
         raise InputError("--localize needs a --map to find the camera in")
     names = [name for name in NAMES if not (options.localize and name in (MAP, SPLATS))]
     check_output(options.out, names, options.overwrite)
-    recording, given = open_recording(path, settings), load_map(options.map_file) if options.map_file else None
+    recording = open_recording(path, settings)
+    given = open_map(options.map_file, "--map") if options.map_file else None
     mask = read_mask(Path(settings.input.mask_file)) if settings.input.mask_file else None
-    count, truth = len(recording.stamps_ns), _ground_truth(recording)
+    count, truth = len(recording.stamps_ns), ground_truth(recording)
     depth_note, device = check_depth(recording, settings.sensor), choose_device(options.device)
     frames: Iterable[Frame] = read_frames(recording, thread_count(settings.threads))
     if options.preload:
@@ -102,6 +103,10 @@ def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None
         )
     if PAGER.problem:
         console.print(f"Warning: {PAGER.problem}")
+    finish(out, metrics)
+
+
+def finish(out: Path, metrics: Metrics) -> None:
     console.print(f"{'Stopped early. ' if metrics.interrupted else ''}The report is {(out / REPORT).absolute()}")
     if metrics.interrupted:
         raise typer.Exit(INTERRUPTED_STATUS)
@@ -116,7 +121,7 @@ def _feed(
             for index, frame in enumerate(frames):
                 slam.process(
                     frame if mask is None else frame.without(mask),
-                    held_out=holdout and index % HOLDOUT_PERIOD == HOLDOUT_PLACE,
+                    held_out=holdout and is_held_out(index),
                 )
                 if stop.is_set():
                     break
@@ -126,7 +131,7 @@ def _feed(
     return None
 
 
-def _ground_truth(recording: Recording) -> Trajectory | None:
+def ground_truth(recording: Recording) -> Trajectory | None:
     try:
         return recording.ground_truth()
     except InputError as error:

@@ -8,6 +8,10 @@ from splat_slam.geometry.trajectory import Trajectory
 from splat_slam.sensor.frame import Frame
 
 
+def is_held_out(index: int) -> bool:
+    return index % 10 == 5
+
+
 class Recording(Protocol):
     name: str
     camera: Camera

@@ -18,25 +18,28 @@ class Metrics(BaseModel):
     device: str
     interrupted: bool
     frames: Annotated[int, Shown("Frames")]
-    lost_frames: Annotated[int, Shown("Lost, with no pose")]
-    weak_frames: Annotated[int, Shown("Weak, with a loose direction")]
-    adrift_frames: Annotated[int, Shown("In fragments that never joined the map")]
-    loops: Annotated[int, Shown("Loops closed")]
-    relocalizations: Annotated[int, Shown("Times found again")]
-    gated_priors: Annotated[int, Shown("Odometry and IMU steps left out as wrong")]
-    dropped_frames: Annotated[int, Shown("Dropped: bad stamp, unreadable, or no depth near")]
+    lost_frames: Annotated[int | None, Shown("Lost, with no pose")] = None
+    weak_frames: Annotated[int | None, Shown("Weak, with a loose direction")] = None
+    adrift_frames: Annotated[int | None, Shown("In fragments that never joined the map")] = None
+    loops: Annotated[int | None, Shown("Loops closed")] = None
+    relocalizations: Annotated[int | None, Shown("Times found again")] = None
+    gated_priors: Annotated[int | None, Shown("Odometry and IMU steps left out as wrong")] = None
+    dropped_frames: Annotated[int | None, Shown("Dropped: bad stamp, unreadable, or no depth near")] = None
     fps: Annotated[float, Shown("Rate", "{:.1f} frames/s")]
-    tracking_ms: Annotated[float, Shown("Tracking, a frame", "{:.1f} ms")]
-    mapping_ms: Annotated[float, Shown("Mapping, a frame", "{:.1f} ms")]
+    tracking_ms: Annotated[float | None, Shown("Tracking, a frame", "{:.1f} ms")] = None
+    mapping_ms: Annotated[float | None, Shown("Mapping, a frame", "{:.1f} ms")] = None
     peak_memory_mb: Annotated[float, Shown("Peak memory", "{:.0f} MB")]
-    paged_mb: Annotated[int, Shown("On disk, beyond the memory budget", "{:,} MB")]
-    gaussians: Annotated[int, Shown("Gaussians")]
+    paged_mb: Annotated[int | None, Shown("On disk, beyond the memory budget", "{:,} MB")] = None
+    gaussians: Annotated[int | None, Shown("Gaussians")] = None
     keyframes: Annotated[int, Shown("Keyframes kept")]
     optimization_steps: Annotated[int, Shown("Optimisation steps")]
-    skipped_steps: Annotated[int, Shown("Steps skipped for a bad gradient")]
-    gpu_shortages: Annotated[int, Shown("Times out of GPU memory")]
-    readout_ms: Annotated[float, Shown("Shutter readout", "{:.1f} ms")]
-    depth_offset_ms: Annotated[float, Shown("Depth, later than its stamp", "{:.1f} ms")]
+    skipped_steps: Annotated[int | None, Shown("Steps skipped for a bad gradient")] = None
+    gpu_shortages: Annotated[int | None, Shown("Times out of GPU memory")] = None
+    readout_ms: Annotated[float | None, Shown("Shutter readout", "{:.1f} ms")] = None
+    depth_offset_ms: Annotated[float | None, Shown("Depth, later than its stamp", "{:.1f} ms")] = None
+    exposure_ms: Annotated[float | None, Shown("Exposure time", "{:.1f} ms")] = None
+    training_s: Annotated[float | None, Shown("Training", "{:.0f} s")] = None
+    model_mb: Annotated[float | None, Shown("The model's file", "{:.1f} MB")] = None
     ate_cm: Annotated[float | None, Shown("Trajectory error (ATE)", "{:.2f} cm")] = None
     views: Annotated[int | None, Shown("Held-out views")] = None
     psnr_db: Annotated[float | None, Shown("PSNR, exposure fitted", "{:.1f} dB")] = None

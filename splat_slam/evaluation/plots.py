@@ -45,6 +45,14 @@ def plot_timings(tracking_s: list[float], mapping_s: list[float]) -> bytes:
     return _svg(figure)
 
 
+def plot_losses(losses: list[float]) -> bytes:
+    figure, parts = _figure(height=3), np.array_split(losses, min(len(losses), 200))
+    axes = figure.subplots()
+    axes.plot(np.cumsum([len(part) for part in parts]), [part.mean() for part in parts], color=ESTIMATE)
+    axes.set(xlabel="step", ylabel="loss, a pixel", ylim=0)
+    return _svg(figure)
+
+
 def paint_depth(depth_m: Array, near_m: float, far_m: float) -> Array:
     """RGB, from red when near to blue when far, and black where unknown."""
     known = depth_m > 0

@@ -31,21 +31,19 @@ class Comparison(NamedTuple):
     @staticmethod
     def of(view: View, frame: Frame, scores: ViewScores) -> "Comparison":
         depth_m = frame.depth * frame.depth_unit_m
-        near_m, far_m = np.percentile(depth_m[depth_m > 0], [1, 99])
-        pictures = {
-            "Map": view.color,
-            "Camera": frame.color,
-            "Map depth": paint_depth(view.depth_m, near_m, far_m),
-            "Camera depth": paint_depth(depth_m, near_m, far_m),
-        }
+        depths = {"Map depth": view.depth_m} | ({"Camera depth": depth_m} if depth_m.any() else {})
+        known_m = depth_m[depth_m > 0] if depth_m.any() else view.depth_m[view.depth_m > 0]
+        near_m, far_m = np.percentile(known_m, [1, 99]) if len(known_m) else (0, 1)
+        pictures = {"Map": view.color, "Camera": frame.color}
+        pictures |= {name: paint_depth(each, near_m, far_m) for name, each in depths.items()}
         return Comparison(format_stamp(frame.stamp_ns), scores, {name: _jpeg(each) for name, each in pictures.items()})
 
 
-def report_page(metrics: Metrics, trajectory_svg: bytes, timings_svg: bytes, comparisons: list[Comparison]) -> str:
+def report_page(metrics: Metrics, trajectory_svg: bytes, progress_svg: bytes, comparisons: list[Comparison]) -> str:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
-    return template.render(metrics=metrics, trajectory=trajectory_svg, timings=timings_svg, comparisons=comparisons)
+    return template.render(metrics=metrics, trajectory=trajectory_svg, progress=progress_svg, comparisons=comparisons)
 
 
 def _jpeg(color: Array) -> bytes:

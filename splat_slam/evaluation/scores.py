@@ -56,19 +56,22 @@ def compare_trajectories(estimate: Trajectory, truth: Trajectory) -> TrajectoryE
     return TrajectoryError(estimate.stamps_ns[close], rotation.apply(centred) + centre, true)
 
 
-def score_view(view: View, frame: Frame) -> ViewScores | None:
-    """None if the frame has no depth."""
-    seen = np.flatnonzero(frame.depth)
+def score_view(view: View, frame: Frame, has_depth: bool = True) -> ViewScores | None:
+    """None if the frame has no depth, though it should. A photograph is scored all over, with NaN for depth."""
+    seen = np.flatnonzero(frame.depth) if has_depth else np.arange(frame.depth.size)
     if len(seen) == 0:
         return None
     rendered, real = (image.reshape(-1, 3) * np.float32(1 / 255) for image in (view.color, frame.color))
     x, y = rendered.take(seen, axis=0).ravel(), real.take(seen, axis=0).ravel()
     x -= x.mean()
     fitted = (x * (np.mean(x * y) / max(np.mean(x * x), 1e-12)) + y.mean()).clip(0, 1)
+    psnrs = _psnr(fitted, y), _psnr(rendered, real)
+    if not has_depth:
+        return ViewScores(*psnrs, np.nan, np.nan)
     depth_m = frame.depth.take(seen) * np.float32(frame.depth_unit_m)
     errors_m = np.abs(np.nan_to_num(view.depth_m.take(seen)) - depth_m)
     within = float(np.mean(errors_m < 0.02 * depth_m))
-    return ViewScores(_psnr(fitted, y), _psnr(rendered, real), 100 * float(np.median(errors_m)), within)
+    return ViewScores(*psnrs, 100 * float(np.median(errors_m)), within)
 
 
 def _psnr(a: Array, b: Array) -> float:

@@ -1,6 +1,7 @@
 """A folder of results, in which nothing is replaced unless the user asked."""
 
 import os
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -22,6 +23,12 @@ def check_output(folder: Path, names: Iterable[str], overwrite: bool) -> None:
     for name in () if overwrite else names:
         if os.path.lexists(folder / name):
             raise InputError(f"{folder / name} already exists; choose another place, or pass --overwrite")
+
+
+def free_place(folder: Path, names: Iterable[str], overwrite: bool) -> Path:
+    """After long work: the folder, or a new one inside it if something else has written there since."""
+    is_taken = not overwrite and any(os.path.lexists(folder / name) for name in names)
+    return folder / time.strftime("later-%Y%m%d-%H%M%S") if is_taken else folder
 
 
 def view_names(stamp_ns: int) -> tuple[str, str]:

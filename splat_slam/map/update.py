@@ -10,7 +10,7 @@ import numpy as np
 from splat_slam.arrays import Array, Pose
 from splat_slam.geometry.trajectory import Trajectory
 from splat_slam.map.keyframe import MAIN, AnchoredPose
-from splat_slam.map.partition import partition
+from splat_slam.map.partition import MAX_CHUNK_EXTENT_M, partition
 from splat_slam.paging import Blob
 from splat_slam.splats import table as gaussians
 
@@ -54,8 +54,10 @@ class Chunk:
         return len(self.data) // (gaussians.rows(self.degree) * WIRE_FLOAT.itemsize)
 
 
-def chunks_of(table: Array, anchor_id: int, first_id: int = 0, version: int = 0) -> list[Chunk]:
-    parts = enumerate(partition(table[gaussians.MEAN], np.arange(table.shape[1])), first_id)
+def chunks_of(
+    table: Array, anchor_id: int, first_id: int = 0, version: int = 0, max_extent_m: float = MAX_CHUNK_EXTENT_M
+) -> list[Chunk]:
+    parts = enumerate(partition(table[gaussians.MEAN], np.arange(table.shape[1]), max_extent_m), first_id)
     return [Chunk.pack(id, version, anchor_id, table.take(columns, axis=1)) for id, columns in parts]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from splat_slam.arrays import Array, Pose
 from splat_slam.geometry.pose import from_twist
 from splat_slam.map.photos import Photo
-from splat_slam.refining.shutter import flow_jacobian
+from splat_slam.refining.shutter import flow_jacobian, nearing_jacobian
 from splat_slam.sensor.motion import Motion, Timing
 from splat_slam.sensor.rectify import IdealImage
 from splat_slam.sensor.surface import depth_tolerance
@@ -32,6 +32,7 @@ class Shot:
     """[3]: its exposure, relative to the map's colours."""
     correction: Array = field(default_factory=lambda: np.zeros(12))
     """Two twists in the camera's frame: of its pose, and of its velocity."""
+    depth_delay_s: float = 0.0
     mask: Array | None = None
     """Where it shows what has changed since."""
 
@@ -62,11 +63,9 @@ class Aligner:
         sigmas = np.repeat([MOVE_SIGMA * depth_m, TURN_SIGMA, SPEED_SIGMA * depth_m, SPEED_SIGMA], 3)
         self._prior, self._memory, self._random = sigmas**-2.0, 1 - 1 / max(shot_count, 20), random
 
-    def improve(
-        self, shot: Shot, shutter: Shutter, planes: Array, image: IdealImage, depth_delay_s: float, share: float
-    ) -> None:
+    def improve(self, shot: Shot, shutter: Shutter, planes: Array, image: IdealImage, share: float) -> None:
         """A `share` of one Gauss-Newton step, from a render that was smeared as the photograph is."""
-        jacobian, residuals = _linearize(shot, shutter, planes, image, depth_delay_s, self._random)
+        jacobian, residuals = _linearize(shot, shutter, planes, image, self._random)
         weighted = jacobian * (WORTH / SAMPLES / (1 + residuals**2))
         normal, pull = (weighted @ jacobian.T).astype(float), (weighted @ residuals).astype(float)
         own = slice(0, 12 if shot.photo.motion.velocity.any() else 6)
@@ -83,7 +82,7 @@ class Aligner:
 
 
 def _linearize(
-    shot: Shot, shutter: Shutter, planes: Array, image: IdealImage, depth_delay_s: float, random: np.random.Generator
+    shot: Shot, shutter: Shutter, planes: Array, image: IdealImage, random: np.random.Generator
 ) -> tuple[Array, Array]:
     """Residuals of brightness and of depth at random pixels, in sigmas, and their Jacobian [15, N]."""
     camera, flat, velocity = image.camera, planes.reshape(len(planes), -1), shot.velocity.astype(np.float32)
@@ -103,8 +102,7 @@ def _linearize(
         image.planes.reshape(len(image.planes), -1)[: DEPTH_PLANE + 1].take(at, axis=1),
     )
     of_pose = ((left - right)[:, None] * flows[0] + (above - below)[:, None] * flows[1]) / 2
-    x, y = (u - camera.cx) / camera.fx, (v - camera.cy) / camera.fy
-    of_pose[1, 2:5] += here[1] * np.array([here[1], y, -x])
+    of_pose[1] += here[1] * nearing_jacobian(camera, u, v, here[1])
 
     # A streak of length L adds L² / 24 of the picture's curvature along it.
     speed = np.hypot(*(flow := velocity @ flows)) + 1e-6
@@ -114,7 +112,7 @@ def _linearize(
 
     place, drift = (v + 0.5) / camera.height - 0.5, velocity @ of_pose
     row_s, zero = place * shutter.timing.readout_s, np.zeros_like(place)
-    depth_s = row_s + depth_delay_s + shutter.timing.depth_offset_s
+    depth_s = row_s + shot.depth_delay_s + shutter.timing.depth_offset_s
     of_color = (
         *of_pose[0],
         *of_pose[0] * row_s,

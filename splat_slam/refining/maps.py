@@ -15,7 +15,7 @@ from splat_slam.map.photos import Photo, PhotoSet
 from splat_slam.map.replica import Replica
 from splat_slam.map.saved import SavedMap
 from splat_slam.map.update import Chunk, MapUpdate, chunks_of
-from splat_slam.refining.course import corrected, velocities
+from splat_slam.refining.course import velocities
 from splat_slam.refining.refiner import Refined
 from splat_slam.splats import table as gaussians
 
@@ -23,31 +23,38 @@ from splat_slam.splats import table as gaussians
 class Start(NamedTuple):
     photos: PhotoSet
     table: Array
+    trajectory: Trajectory
+    """By rising stamp."""
 
 
 def start_from(saved: SavedMap) -> Start:
     """Only the main fragment has a place in the world."""
-    table, trajectory = Replica(saved.snapshot).table(), saved.trajectory()
+    table = Replica(saved.snapshot).table()
     if not (keyframes := _placed_keyframes(saved)) or not table.size:
         raise InputError("holds no keyframes to train on")
+    own = {keyframe.frame.stamp_ns: AnchoredPose(keyframe.id, np.eye(4)) for keyframe in keyframes}
+    trajectory = saved.snapshot.trajectory(dict(sorted((saved.poses | own).items())))
     speeds = dict(zip(trajectory.stamps_ns.tolist(), velocities(trajectory)))
 
     def photo(keyframe: Keyframe) -> Photo:
         frame, motion = keyframe.frame, keyframe.motion
-        motion = replace(motion, velocity=speeds.get(frame.stamp_ns, motion.velocity))
+        motion = replace(motion, velocity=speeds[frame.stamp_ns])
         return Photo(frame.stamp_ns, keyframe.camera, saved.snapshot.anchors[keyframe.id], frame.unpacked, motion)
 
-    return Start(PhotoSet(list(map(photo, keyframes)), table[gaussians.MEAN].T, table[gaussians.COLOR].T), table)
+    return Start(
+        PhotoSet(list(map(photo, keyframes)), table[gaussians.MEAN].T, table[gaussians.COLOR].T), table, trajectory
+    )
 
 
-def refined_map(saved: SavedMap, refined: Refined) -> SavedMap:
+def refined_map(saved: SavedMap, refined: Refined, trajectory: Trajectory) -> SavedMap:
     """Keyframes' anchors move to their new poses, and each Gaussian goes to the anchor of the nearest old one."""
     old, shots = saved.snapshot, dict(zip((each.id for each in _placed_keyframes(saved)), refined.shots))
     moves = {id: shot.T_world_camera @ invert(old.anchors[id]) for id, shot in shots.items()}
     anchors = {id: moves.get(saved.hosts.get(id, id), np.eye(4)) @ T for id, T in old.anchors.items()}
-    poses, trajectory = dict(saved.poses), corrected(saved.trajectory(), refined.shots).trajectory
+    poses = dict(saved.poses)
     for stamp_ns, T in zip(trajectory.stamps_ns.tolist(), trajectory.T_world_camera):
-        poses[stamp_ns] = AnchoredPose(anchor_id := poses[stamp_ns].anchor_id, invert(anchors[anchor_id]) @ T)
+        if pose := poses.get(stamp_ns):
+            poses[stamp_ns] = AnchoredPose(pose.anchor_id, invert(anchors[pose.anchor_id]) @ T)
     shifts = {id: invert(T) @ anchors[id] for id, T in old.anchors.items()}
     return replace(
         saved,
@@ -55,7 +62,7 @@ def refined_map(saved: SavedMap, refined: Refined) -> SavedMap:
             old,
             sequence=old.sequence + 1,
             anchors=anchors,
-            chunks=_chunks(old, anchors, refined.table),
+            chunks=_chunks(old, anchors, refined.table, refined.mean_gain),
             color_gain=refined.mean_gain,
         ),
         keyframes=[
@@ -72,11 +79,15 @@ def refined_map(saved: SavedMap, refined: Refined) -> SavedMap:
 
 def map_of_photos(refined: Refined, trajectory: Trajectory, held_out_stamps_ns: list[int]) -> SavedMap:
     """It has no keyframes, since those need depth."""
-    chunks = tuple(chunks_of(refined.table, WORLD))
-    snapshot = replace(MapUpdate.empty(0), anchors={WORLD: np.eye(4)}, chunks=chunks, color_gain=refined.mean_gain)
-    poses = {
-        stamp: AnchoredPose(WORLD, T) for stamp, T in zip(trajectory.stamps_ns.tolist(), trajectory.T_world_camera)
-    }
+    anchor_id = WORLD + 1
+    snapshot = replace(
+        MapUpdate.empty(0),
+        anchors={WORLD: np.eye(4), anchor_id: refined.T_world_table},
+        chunks=tuple(chunks_of(refined.table, anchor_id, max_extent_m=np.inf)),  # their unit is not known
+        color_gain=refined.mean_gain,
+        last_keyframe_id=anchor_id,
+    )
+    poses = dict(zip(trajectory.stamps_ns.tolist(), (AnchoredPose(WORLD, T) for T in trajectory.T_world_camera)))
     return SavedMap(refined.shots[0].photo.camera, snapshot, [], poses, held_out_stamps_ns, [], {}, {})
 
 
@@ -85,7 +96,7 @@ def _placed_keyframes(saved: SavedMap) -> list[Keyframe]:
     return sorted(placed, key=lambda each: each.frame.stamp_ns)
 
 
-def _chunks(old: MapUpdate, anchors: dict[int, Pose], table: Array) -> tuple[Chunk, ...]:
+def _chunks(old: MapUpdate, anchors: dict[int, Pose], table: Array, gain: Array) -> tuple[Chunk, ...]:
     replica, degree, version = Replica(old), gaussians.degree_of(table), old.sequence + 1
     owners = np.repeat(*np.array([(chunk.anchor_id, chunk.count) for chunk in replica.chunks()]).T)
     owners = owners[KDTree(replica.table()[gaussians.MEAN].T).query(table[gaussians.MEAN].T)[1]]
@@ -94,6 +105,6 @@ def _chunks(old: MapUpdate, anchors: dict[int, Pose], table: Array) -> tuple[Chu
         own = gaussians.transformed(invert(anchors[owner]), table.compress(owners == owner, axis=1))
         chunks += chunks_of(own, owner, len(chunks), version)
     for adrift in (chunk for chunk in old.chunks if old.fragments.get(chunk.anchor_id, MAIN) != MAIN):
-        own = gaussians.with_degree(gaussians.brightened(adrift.table, old.color_gain), degree)
+        own = gaussians.with_degree(gaussians.brightened(adrift.table, old.color_gain / gain), degree)
         chunks += chunks_of(own, adrift.anchor_id, len(chunks), version)
     return tuple(chunks)

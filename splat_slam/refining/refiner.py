@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from splat_slam.arrays import Array
+from splat_slam.arrays import Array, Pose
 from splat_slam.config.settings import Settings
 from splat_slam.geometry.pose import invert
 from splat_slam.kernels.memory import aligned_empty
@@ -25,13 +25,13 @@ from splat_slam.mapping.losses import Weights, exposure_gain, loss_and_gradient,
 from splat_slam.refining import shutter, starting
 from splat_slam.refining.alignment import Aligner, Shot, Shutter
 from splat_slam.sensor.frame import Frame
-from splat_slam.sensor.rectify import INSIDE, IdealImage, Rectifier
+from splat_slam.sensor.rectify import INSIDE, INVERSE_DEPTH, IdealImage, Rectifier
 from splat_slam.splats import table as gaussians
 from splat_slam.splats.conventions import FILTER_PX2
 from splat_slam.splats.cpu.raster import Raster
 
 STEP_PIXELS, EARLY_PIXELS, EARLY_UNTIL = 400_000, 80_000, 0.3
-WEIGHTS = Weights(ssim=1.5, depth=16.0, color_knee=0.01, coverage_without_depth=0.3)
+WEIGHTS = Weights(ssim=1.5, depth=32.0, color_knee=0.01, coverage_without_depth=0.3)
 STEP_SIZES = optimizer.by_group(0.15, 0.06, 0.1, 0.3, 0.03)
 SMALL_GRADIENTS = optimizer.by_group(1.0, 0.5, 0.5, 0.2, 2.0)
 MEMORY, LAST_STEP_SHARE = 0.95, 0.1
@@ -45,6 +45,8 @@ ALIGN_SHARE, GAIN_SHARE = 0.5, 0.5
 
 class Refined(NamedTuple):
     table: Array
+    T_world_table: Pose
+    depth_m: float
     shots: list[Shot]
     shutter: Shutter
 
@@ -60,7 +62,10 @@ class Refiner:
         self._depth_m = typical_depth(photos)
         self._shots, self._shutter = [Shot(each) for each in photos.photos], Shutter(photos.photos[-1].motion.timing)
         self._aligner = Aligner(self._depth_m, len(self._shots), self._random)
-        table = starting.from_points(photos.points, photos.colors, self._depth_m) if table is None else table
+        self._T_world_table = np.eye(4)
+        if table is None:  # photographs may be placed on the globe, too far from the origin for float32
+            origin = self._T_world_table[:3, 3] = np.median(photos.points, axis=0)
+            table = starting.from_points(photos.points - origin, photos.colors, self._depth_m)
         self._degree = settings.refine.degree
         self._tables = [self._trainable(table)]
         largest = max(photo.camera.pinhole.area for photo in photos.photos)
@@ -73,10 +78,10 @@ class Refiner:
     def train(self, progress: Iterable[float]) -> Refined:
         """`progress` gives the share of the time that has gone, before each step. It may end early."""
         progress, spent = iter(progress), 0.0
-        for index, spent in zip(self._random.permutation(len(self._shots)), progress):
+        for index, _ in zip(self._random.permutation(len(self._shots)), progress):
             self._survey(index)
         self._tables = [_in_spatial_order(np.hstack(self._tables))]
-        best, best_loss, waiting = self._state(), math.inf, []
+        best, best_loss, waiting = self._state(), math.inf, list[int]()
         for spent in progress:
             waiting = waiting or self._random.permutation(len(self._shots)).tolist()
             self.losses.append(self._step(waiting.pop(), spent))
@@ -88,7 +93,9 @@ class Refiner:
 
     def _state(self) -> Refined:
         table = self._tables[0][optimizer.PARAMETERS].copy()
-        return Refined(table, [replace(shot) for shot in self._shots], replace(self._shutter))
+        return Refined(
+            table, self._T_world_table, self._depth_m, [replace(shot) for shot in self._shots], replace(self._shutter)
+        )
 
     def _trainable(self, table: Array) -> Array:
         return optimizer.settled_table(gaussians.with_degree(table, self._degree))
@@ -101,7 +108,7 @@ class Refiner:
         )
 
     def _draw(self, shot: Shot, image: IdealImage, stride: int) -> Raster:
-        poses = np.tile(invert(shot.T_world_camera), (len(self._tables), 1, 1))
+        poses = np.tile(invert(shot.T_world_camera) @ self._T_world_table, (len(self._tables), 1, 1))
         scene = gaussians.Scene(self._tables, poses, degree=self._degree)
         return Raster(scene, image.camera, FILTER_PX2 / stride**2, self._workers)
 
@@ -109,13 +116,13 @@ class Refiner:
         """Finds a photograph's exposure, what it shows that has changed since, and what the map lacks."""
         shot = self._shots[index]
         rectifier = self._rectifier(shot.photo.camera, COARSE_PIXELS)
-        image = rectifier.rectify(shot.photo.read(), self._shutter.motion(shot.velocity))
+        image = rectifier.rectify(frame := shot.photo.read(), self._shutter.motion(shot.velocity))
         planes = self._draw(shot, image, rectifier.stride).image
-        shot.gain = exposure_gain(planes, target_of(image), 3)
+        shot.gain, shot.depth_delay_s = exposure_gain(planes, target_of(image), INVERSE_DEPTH), frame.depth_delay_s
         if (changed := changes.conflicts(planes, image)).any():
             shot.mask = changed
         if (seeds := starting.for_gaps(image, planes, shot.gain, self._depth_m)).size:
-            seeds = self._trainable(gaussians.transformed(shot.T_world_camera, seeds))
+            seeds = self._trainable(gaussians.transformed(invert(self._T_world_table) @ shot.T_world_camera, seeds))
             self._tables[1:] = [np.hstack([*self._tables[1:], seeds])]
 
     def _step(self, index: int, spent: float) -> float:
@@ -136,7 +143,7 @@ class Refiner:
         rates = optimizer.Rates(STEP_SIZES * np.float32(pace), SMALL_GRADIENTS, MEMORY, share, HARMONIC_SHRINK * pace)
         descend(raster, d_planes, rates, self._workers)
         if ALIGN_SHARE:
-            self._aligner.improve(shot, self._shutter, planes, image, frame.depth_delay_s, ALIGN_SHARE)
+            self._aligner.improve(shot, self._shutter, planes, image, ALIGN_SHARE)
         return loss / image.camera.area
 
     def _control_density(self, spent: float) -> None:

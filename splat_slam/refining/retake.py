@@ -1,28 +1,38 @@
-"""The map as the camera would have photographed it, on its way."""
+"""The map as the camera would have recorded it, on its way."""
+
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from splat_slam.arrays import Array, Pose
+from splat_slam.arrays import Pose
 from splat_slam.geometry.camera import Camera
+from splat_slam.geometry.pose import from_twist
 from splat_slam.kernels.workers import SERIAL
 from splat_slam.map.renderer import Renderer
 from splat_slam.map.view import View, lens_for
-from splat_slam.refining.alignment import Shutter
+from splat_slam.refining.course import Moment
+from splat_slam.refining.refiner import Refined
 from splat_slam.refining.shutter import cell_flow, smear
+from splat_slam.splats.cpu.layout import DEPTH_PLANE
 
 
-def retake(
-    renderer: Renderer, T_world_camera: Pose, camera: Camera, velocity: Array, gain: Array, shutter: Shutter
-) -> View:
-    """With the blur and the rolling shutter of a `velocity`, and at an exposure `gain`."""
-    lens = lens_for(camera)
-    planes, pinhole = np.ascontiguousarray(renderer.planes(T_world_camera, lens.pinhole)), lens.pinhole
-    if velocity.any():
-        flow = cell_flow(planes, pinhole, velocity)
-        smear(planes, flow * shutter.exposure_s, SERIAL)
-        early_s = np.linspace(0.5, -0.5, pinhole.height, dtype=np.float32)[:, None] * np.float32(
-            shutter.timing.readout_s
-        )
-        lens = lens.displaced(*(cv2.resize(each, (pinhole.width, pinhole.height)) * early_s for each in flow))
-    return lens.view(planes, gain, SERIAL)
+def retake(renderer: Renderer, refined: Refined, moment: Moment, camera: Camera) -> View:
+    """With its exposure, blur and rolling shutter, and with depth from the time at which the camera takes that."""
+    lens, shutter, gain = lens_for(camera), refined.shutter, moment.gain / refined.mean_gain
+    pinhole = lens.pinhole
+    row_s = np.linspace(-0.5, 0.5, pinhole.height, dtype=np.float32)[:, None] * shutter.timing.readout_s
+
+    def take(T_world_camera: Pose, exposure_s: float) -> View:
+        planes = np.ascontiguousarray(renderer.planes(T_world_camera, pinhole))
+        flow = cell_flow(planes, pinhole, moment.velocity)
+        smear(planes, flow * exposure_s, SERIAL)
+        du, dv, nearing = (cv2.resize(each, (pinhole.width, pinhole.height)) * row_s for each in flow)
+        planes[DEPTH_PLANE] *= 1 + nearing
+        return lens.displaced(-du, -dv).view(planes, gain, SERIAL)
+
+    view = take(moment.T_world_camera, shutter.exposure_s)
+    if not moment.velocity.any():
+        return view
+    later = from_twist(moment.velocity * (moment.depth_delay_s + shutter.timing.depth_offset_s))
+    return replace(view, depth_m=take(moment.T_world_camera @ later, 0.0).depth_m)

@@ -28,17 +28,24 @@ def flow_jacobian(camera: Pinhole, u: Array, v: Array, inverse_depth: Array) -> 
     return np.array([camera.fx * np.array(along_u), camera.fy * np.array(along_v)], np.float32)
 
 
+def nearing_jacobian(camera: Pinhole, u: Array, v: Array, inverse_depth: Array) -> Array:
+    """[6, ...]: by what share their inverse depth grows."""
+    x, y, near = np.broadcast_arrays((u - camera.cx) / camera.fx, (v - camera.cy) / camera.fy, inverse_depth)
+    return np.array([0 * x, 0 * x, near, y, -x, 0 * x], np.float32)
+
+
 def cell_flow(planes: Array, camera: Pinhole, velocity: Array) -> Array:
-    """[2, rows, columns], in pixels a second, at the middle of each cell of a render."""
+    """[3, rows, columns], each second, at the middle of each cell of a render: pixels along u and v, and nearing."""
     v = np.minimum(np.arange(0, camera.height, CELL_ROWS) + CELL_ROWS // 2, camera.height - 1)[:, None]
     u = np.minimum(np.arange(0, camera.width, WIDTH) + WIDTH // 2, camera.width - 1)
     inverse_depth = planes[DEPTH_PLANE, v, u] / np.maximum(planes[ALPHA_PLANE, v, u], FADE_ALPHA)
-    return np.einsum("ijrc,j->irc", flow_jacobian(camera, u, v, inverse_depth), velocity.astype(np.float32))
+    place = camera, u, v, inverse_depth
+    return np.einsum("ijrc,j->irc", [*flow_jacobian(*place), nearing_jacobian(*place)], velocity.astype(np.float32))
 
 
 def smear(planes: Array, streaks: Array, workers: Workers) -> None:
     """Averages the colour, in place, along each cell's streak. As that is symmetric, it serves gradients too."""
-    if np.abs(streaks).max() * math.sqrt(2) > TAP_SPACING_PX:
+    if np.hypot(streaks[0], streaks[1]).max() > TAP_SPACING_PX:
         rows = planes[:DEPTH_PLANE].reshape(-1, planes.shape[2])
         padded = cv2.copyMakeBorder(rows, 0, 0, MARGIN, MARGIN, cv2.BORDER_REPLICATE)
         bounded = np.nan_to_num(streaks).clip(-MAX_STREAK_PX, MAX_STREAK_PX).astype(np.float32, order="C")
