@@ -14,6 +14,7 @@ from launch import LaunchContext, LaunchDescription
 
 SHARE = Path(__file__).parents[1]
 SLAM = "tracking", "mapping", "render"
+PICTURE_SUFFIXES = ".ply", ".nerf"  # the render node serves these alone
 FLAG = ["true", "false", "True", "False"]
 
 CAMERAS = run_path(str(Path(__file__).with_name("cameras.py")))["CAMERAS"]
@@ -30,7 +31,7 @@ LENGTHS = {"robot_radius": "planning.robot_radius_m", "robot_height": "planning.
 # Name: default, choices, description. An empty argument sets nothing, and so leaves params_file its say.
 ARGUMENTS: dict[str, tuple[str | None, list[str] | None, str]] = {
     "recording": (None, None, "Any input that `splat-slam run` reads."),
-    "map": (None, None, "The .splatmap file, which stays as it is."),
+    "map": (None, None, "The .splatmap file, which stays as it is. `serve` also takes a splat .ply or a .nerf."),
     "continue_map": ("", None, "A .splatmap file to go on from. Changes are saved to map_folder."),
     "namespace": ("splat_slam", None, "Of the nodes, and so of their topics and services."),
     "camera": ("", ["", *CAMERAS], "A preset of topics and depth range."),
@@ -80,6 +81,10 @@ def _nodes(names: tuple[str, ...], given: dict[str, str]) -> list[Node]:
         files.append(_existing(given, "params_file"))  # launch itself would only warn
     overrides = _overrides(given, playing="play" in names)
 
+    if Path(file := given["map"] or given["continue_map"]).suffix.lower() in PICTURE_SUFFIXES:
+        if "tracking" in names:
+            raise ValueError(f"{file} holds no keyframes, which tracking needs; use a .splatmap, or serve.launch.py")
+        names = ("render",)
     if _is_true(given["composed"]):
         names = ("slam", *(name for name in names if name not in SLAM))
     nodes = [

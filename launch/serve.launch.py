@@ -1,4 +1,4 @@
-"""Serves a saved map to planners and RViz, with no camera: `map:=FILE`."""
+"""Serves a saved map, a splat PLY or a NeRF to planners and RViz, with no camera: `map:=FILE`."""
 
 from pathlib import Path
 from runpy import run_path

@@ -7,14 +7,12 @@ from pathlib import Path
 from splat_slam.arrays import Pose
 from splat_slam.cli.terminal import console, with_progress
 from splat_slam.config.settings import Settings
+from splat_slam.datasets.drawable import DEFAULT_CAMERA, open_drawable
 from splat_slam.errors import InputError
 from splat_slam.io.calibration import read_calibration
-from splat_slam.io.map_file import load_map
 from splat_slam.io.output import check_output, view_names, write_view
 from splat_slam.io.trajectory import read_trajectory
 from splat_slam.map.budget import hold_to_budget
-from splat_slam.map.renderer import Renderer
-from splat_slam.map.replica import Replica
 from splat_slam.process import claim_process, thread_count
 from splat_slam.splats.device import choose_device
 
@@ -29,12 +27,17 @@ def render_poses(
     if (repeated := names.most_common(1)[0])[1] > 1:
         raise InputError(f"{poses}: {repeated[1]} poses share a stamp, and each would be written to {repeated[0]}")
     check_output(out, names, overwrite)
-    saved = load_map(map_file)
-    camera = read_calibration(calibration).camera if calibration else saved.camera
-    renderer = Renderer(Replica(saved.snapshot), choose_device(device).name)
+    given = read_calibration(calibration).camera if calibration else None
+    drawable = open_drawable(map_file, choose_device(device).name)
+    camera = given or drawable.camera or DEFAULT_CAMERA
+    for note in drawable.splats.notes if drawable.splats else ():
+        console.print(note)
+    if camera is DEFAULT_CAMERA:
+        size = f"{camera.pinhole.width}x{camera.pinhole.height} with a focal length of {camera.pinhole.fx:g}"
+        console.print(f"{map_file} names no camera, so it is drawn at {size}; --camera gives another")
 
     def draw(stamp_ns: int, T_world_camera: Pose) -> None:
-        write_view(out, stamp_ns, renderer.view(T_world_camera, camera))
+        write_view(out, stamp_ns, drawable.view(T_world_camera, camera))
 
     with ThreadPoolExecutor(thread_count(None)) as pool:
         list(with_progress(pool.map(draw, trajectory.stamps_ns, trajectory.T_world_camera), len(trajectory), "Drawing"))

@@ -14,13 +14,12 @@ from splat_slam.arrays import Array, Pose
 from splat_slam.cli.terminal import console
 from splat_slam.cli.web_server import is_loopback, listen, serving, url_of
 from splat_slam.config.settings import Settings
+from splat_slam.datasets.drawable import DEFAULT_CAMERA, open_splats
 from splat_slam.errors import InputError
 from splat_slam.geometry.camera import Pinhole
 from splat_slam.geometry.pose import to_position_quaternion
-from splat_slam.io.map_file import load_map
 from splat_slam.map.budget import hold_to_budget
 from splat_slam.map.keyframe import MAIN
-from splat_slam.map.replica import Replica
 from splat_slam.map.saved import SavedMap
 from splat_slam.process import catch_stop_signals, claim_process
 from splat_slam.splats.table import COLOR, LOG_SCALE, LOGIT, MEAN, QUAT
@@ -32,6 +31,7 @@ FRUSTUM_SIZE_M, LINE_WIDTH_PX = 0.04, 1.5
 FRUSTUM_COLOR, TRAJECTORY_COLOR = (51, 153, 255), (255, 170, 0)
 NEAR_SHARE = 0.15
 """Of a keyframe's depth. Nothing closer is drawn, or the neighbours' frustums would cross its view."""
+OVERVIEW_NEAR_SHARE = 0.01
 MIN_UPRIGHT = 0.1
 """A camera whose y axis has less of a vertical part than this looks straight up or down."""
 
@@ -40,6 +40,7 @@ class Viewpoint(NamedTuple):
     T_world_camera: Pose
     pinhole: Pinhole
     depth_m: float
+    near_share: float = NEAR_SHARE
 
     @property
     def fov(self) -> float:
@@ -56,15 +57,15 @@ class Viewpoint(NamedTuple):
         """viser's initial and live cameras share all but the name for `up`."""
         forward, position = self.T_world_camera[:3, 2:].T
         camera.position, camera.look_at, camera.fov = position, position + self.depth_m * forward, self.fov
-        camera.near = NEAR_SHARE * self.depth_m
+        camera.near = self.near_share * self.depth_m
 
 
 def serve_map(map_file: Path, host: str, port: int) -> None:
     claim_process()
     hold_to_budget(Settings())
     with listen(host, port) as listener:
-        saved = load_map(map_file)
-        replica = Replica(saved.snapshot)
+        splats = open_splats(map_file)
+        saved, replica = splats.saved, splats.replica
         if not (count := sum(chunk.count for chunk in replica.chunks())):
             raise InputError(f"{map_file}: holds no Gaussians to show")
         stop = catch_stop_signals()
@@ -72,15 +73,22 @@ def serve_map(map_file: Path, host: str, port: int) -> None:
             # The label is plain text. A name that is not UTF-8 could not be sent as it is.
             server.gui.set_panel_label(map_file.name.encode(errors="replace").decode())
             _add_toggle(server, "Gaussians", _add_gaussians(server, replica.tables()))
-            _add_toggle(server, "Trajectory", _add_trajectory(server, saved.trajectory().T_world_camera))
-            if viewpoints := _viewpoints(saved):
+            if saved:
+                _add_toggle(server, "Trajectory", _add_trajectory(server, saved.trajectory().T_world_camera))
+            if saved and (viewpoints := _viewpoints(saved)):
                 _add_toggle(server, "Keyframes", _add_frustums(server, viewpoints))
                 _add_slider(server, viewpoints)
-                viewpoints[0].aim(server.initial_camera)
-                server.initial_camera.up = viewpoints[0].up
+                first = viewpoints[0]
+            else:
+                T_world_camera, depth_m = splats.overview()
+                first = Viewpoint(T_world_camera, DEFAULT_CAMERA.pinhole, depth_m, OVERVIEW_NEAR_SHARE)
+            first.aim(server.initial_camera)
+            server.initial_camera.up = first.up
             if not is_loopback(listener.getsockname()[0]):
                 console.print("Warning: there is no password, so whoever can reach this address can copy the map.")
             console.print(f"Showing {count:,} Gaussians at {url_of(listener)} (Ctrl-C stops)")
+            for note in splats.notes:
+                console.print(note)
             stop.wait()
 
 
@@ -96,7 +104,7 @@ def _splats(table: Array) -> tuple[Array, Array, Array, Array]:
     sigmas = np.minimum(np.exp(table[LOG_SCALE].T) / SPLAT_UNIT_M, MAX_SIGMA_UNITS)
     axes = Rotation.from_quat(np.roll(table[QUAT].T, -1, axis=1)).as_matrix() * sigmas[:, None]
     covariances = (axes @ axes.transpose(0, 2, 1)).astype(np.float16)
-    return table[MEAN].T / SPLAT_UNIT_M, covariances, table[COLOR].T.copy(), expit(table[LOGIT].T)
+    return table[MEAN].T / SPLAT_UNIT_M, covariances, table[COLOR].T.clip(0, 1), expit(table[LOGIT].T)
 
 
 def _add_gaussians(server: viser.ViserServer, tables: Iterable[Array]) -> viser.SceneNodeHandle:

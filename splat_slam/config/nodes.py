@@ -48,7 +48,9 @@ class NodeSettings(Settings):
         description="Which transforms to publish: `both`, `map_to_odom` or `none`. `external` maps from TF's poses.",
     )
     map_folder: str = Field(default="", description="Where maps are saved. Empty: `splat_slam` in ROS's home folder.")
-    map_file: str = Field(default="", description="A map to load at the start.")
+    map_file: str = Field(
+        default="", description="A map to load at the start. A render node alone also takes a splat .ply or a .nerf."
+    )
     localize: bool = Field(default=False, description="Only find the camera in the loaded map, and never change that.")
     autosave_s: float = Field(
         default=30.0, ge=0, description="Time between saves of a changed map. 0: never, not even on exit."

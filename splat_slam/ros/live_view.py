@@ -10,12 +10,13 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_srvs.srv import Trigger
 
 from splat_slam.arrays import Pose
+from splat_slam.datasets.drawable import Draw
 from splat_slam.errors import InputError
 from splat_slam.geometry.camera import Camera, Pinhole
 from splat_slam.geometry.pose import T_BODY_OPTICAL, from_twist, invert, level_frame, normalize, to_twist
 from splat_slam.map.keyframe import WORLD
-from splat_slam.map.renderer import Renderer
 from splat_slam.map.replica import Replica
+from splat_slam.map.view import View
 from splat_slam.ros import qos
 from splat_slam.ros.messages import byte_field, camera_message, header, image_message, to_pose
 from splat_slam.ros.node import SlamNode
@@ -24,11 +25,14 @@ from splat_slam.sensor.codec import encode_jpeg
 from splat_slam.sensor.decode import frame_name
 
 GLIDE_S = 0.15  # the view eases toward its goal, which hides poses that come late or in bursts
+SLOW_S, REST_SHARE = 0.3, 2.0  # after a slower view, as a NeRF's is, requests get so many times as long
+SAME_POSE = 1e-6
 UP = np.array([0.0, 0.0, 1.0])
 
 
 class LiveView:
-    def __init__(self, node: SlamNode, transforms: Transforms, replica: Replica) -> None:
+    def __init__(self, node: SlamNode, transforms: Transforms, replica: Replica, T_map_overview: Pose | None) -> None:
+        """`T_map_overview` is where it stands in a map without keyframes."""
         self._node, self._transforms, self._replica, self._settings = node, transforms, replica, node.settings.view
         width, height = self._settings.width, self._settings.height
         focal = width / 2 / math.tan(math.radians(self._settings.field_of_view_deg) / 2)
@@ -36,7 +40,9 @@ class LiveView:
         self._frame = f"{node.settings.frame_prefix}{node.get_name()}_view"
         self._odometry: Odometry | None = None
         self._operator_pose: PoseStamped | None = None
+        self._T_map_overview = T_map_overview
         self._T_map_view: Pose | None = None
+        self._last: tuple[tuple[int, int], Pose, View] | None = None
         self._due = self._drawn_at = time.monotonic()
 
         self._image = node.create_publisher(Image, "view/image", qos.NEWEST)
@@ -50,7 +56,7 @@ class LiveView:
     def due_in_s(self) -> float:
         return max(0.0, self._due - time.monotonic())
 
-    def publish_if_due(self, renderer: Renderer, camera_frame: str) -> None:
+    def publish_if_due(self, draw: Draw, camera_frame: str) -> None:
         now = time.monotonic()
         if now < self._due:
             return
@@ -66,7 +72,16 @@ class LiveView:
             start = goal if self._T_map_view is None else self._T_map_view
             share, self._drawn_at = 1 - math.exp((self._drawn_at - now) / GLIDE_S), now
             self._T_map_view = normalize(start @ from_twist(share * to_twist(invert(start) @ goal)))
-            self._publish(renderer, self._T_map_view)
+            self._publish(self._view_from(draw, self._T_map_view), self._T_map_view)
+            if (spent_s := time.monotonic() - now) > SLOW_S:
+                self._due = time.monotonic() + REST_SHARE * spent_s
+
+    def _view_from(self, draw: Draw, T_map_view: Pose) -> View:
+        """Drawn again only if the map or the pose has changed."""
+        version, last = (self._replica.epoch, self._replica.sequence), self._last
+        if not last or last[0] != version or np.abs(last[1] - T_map_view).max() > SAME_POSE:
+            last = self._last = version, T_map_view, draw(T_map_view, self._camera)
+        return last[2]
 
     def _goal(self, camera_frame: str) -> Pose | None:
         tree, map_frame = self._transforms.tree, self._node.map_frame
@@ -78,15 +93,15 @@ class LiveView:
         elif self._replica.last_keyframe_id != WORLD:  # a saved map, with no robot in it
             T_map_camera = self._replica.anchors[self._replica.last_keyframe_id]
         else:
-            return None
+            return self._T_map_overview
         forward = T_map_camera[:3, 2]
         T_map_view = level_frame(T_map_camera, UP, forward)
         T_map_view[:3, 3] += self._settings.above_m * UP - self._settings.behind_m * T_map_view[:3, 0]
         pitch_down = math.asin(np.clip(-forward @ UP, -1, 1))
         return T_map_view @ from_twist(np.array([0, 0, 0, 0, pitch_down, 0])) @ T_BODY_OPTICAL
 
-    def _publish(self, renderer: Renderer, T_map_view: Pose) -> None:
-        view, stamp_ns = renderer.view(T_map_view, self._camera), self._node.now_ns()
+    def _publish(self, view: View, T_map_view: Pose) -> None:
+        stamp_ns = self._node.now_ns()
         stamp = header(stamp_ns, self._frame)
         if self._node.settings.tf_mode != "none":
             self._transforms.publish(

@@ -13,6 +13,7 @@ from std_srvs.srv import Trigger
 
 from splat_slam import msg
 from splat_slam.backend import Backend
+from splat_slam.datasets.drawable import open_map
 from splat_slam.errors import InputError
 from splat_slam.io.map_file import load_map, save_map
 from splat_slam.kernels.workers import Workers
@@ -57,7 +58,8 @@ class MappingNode(SlamNode):
         self._space = SpaceBuilder(self)
         self._planning = PlanningServices(self, self._space)
         self._begin(NO_EPOCH, None)
-        self._first_map = load_map(Path(self.settings.map_file).expanduser()) if self.settings.map_file else None
+        file = self.settings.map_file
+        self._first_map = open_map(Path(file).expanduser(), "the mapping node") if file else None
         self._refused_to_discard_at = -math.inf
         self.create_subscription(msg.Keyframe, "keyframe", self._hear, qos.KEYFRAMES)
         self._jobs.serve(SaveMap, "save_map", self._save_map)
@@ -220,7 +222,7 @@ class MappingNode(SlamNode):
         response.path, response.message = str(path), "saved"
 
     def _load_map(self, request: LoadMap.Request, response: LoadMap.Response) -> None:
-        saved = load_map(self._folder.to_read(request.path))
+        saved = open_map(self._folder.to_read(request.path), "the mapping node")
         response.message = f"loaded the map{self._set_aside()}"
         self._begin(new_epoch(), saved)
         self._is_unsaved = not self.settings.localize  # a restart can resume only what has an autosave

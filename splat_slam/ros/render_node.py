@@ -1,13 +1,15 @@
-"""The render node: a replica of the map, the render service, and the live view."""
+"""The render node: a replica of the map or a file in its place, the render service, and the live view."""
 
 import threading
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from sensor_msgs.msg import CameraInfo
 
 from splat_slam.arrays import Pose
+from splat_slam.datasets.drawable import Draw, is_picture_only, why_only_drawn
 from splat_slam.errors import InputError, blaming
 from splat_slam.geometry.camera import Camera
 from splat_slam.geometry.pose import T_BODY_OPTICAL
@@ -18,9 +20,10 @@ from splat_slam.planning.space import check_view_count
 from splat_slam.process import give_way, thread_count
 from splat_slam.ros.jobs import Jobs
 from splat_slam.ros.live_view import LiveView
-from splat_slam.ros.map_follower import MapFollower
+from splat_slam.ros.map_follower import Delivery, MapFollower
 from splat_slam.ros.messages import camera_message, float_field, header, image_message, to_pose
 from splat_slam.ros.node import SlamNode
+from splat_slam.ros.served_file import ServedFile
 from splat_slam.ros.transforms import Transforms
 from splat_slam.sensor.decode import frame_name, to_camera
 from splat_slam.splats.device import choose_device
@@ -36,10 +39,15 @@ class RenderNode(SlamNode):
         super().__init__("render", stop)
         self._device, self._replica, self._camera = choose_device(self.settings.device), Replica(), CameraInfo()
         workers = Workers(thread_count(self.settings.threads), partial(give_way, NICENESS))
-        self._renderer = Renderer(self._replica, self._device.name, workers)
-        self._follower, self._transforms = MapFollower(self), Transforms(self)
+        path = Path(self.settings.map_file).expanduser()
+        self._file = ServedFile(self, path, self._device.name, workers) if is_picture_only(path) else None
+        self._follower, self._transforms = None if self._file else MapFollower(self), Transforms(self)
+        self._view: Draw = self._file.view if self._file else Renderer(self._replica, self._device.name, workers).view
         self._map_replaced_at = 0.0
-        self._live_view = LiveView(self, self._transforms, self._replica)
+        if self._file:
+            self._take(Delivery(self._file.snapshot, self._file.camera))
+        T_map_overview = self._file.T_map_overview if self._file else None
+        self._live_view = LiveView(self, self._transforms, self._replica, T_map_overview)
         self._scorer = self.create_client(ScoreViews, "score_views")
         self._jobs = Jobs(self, self.settings.render.max_queue)
         self._jobs.serve(Render, "render", self._render, check=self._check)
@@ -50,20 +58,25 @@ class RenderNode(SlamNode):
         self.get_logger().info(f"Rendering on {self._device.description}")
         while not self.stop.is_set():
             self._take_updates()
-            self._live_view.publish_if_due(self._renderer, frame_name(self._camera.header.frame_id))
+            self._live_view.publish_if_due(self._view, frame_name(self._camera.header.frame_id))
             self._jobs.run_next(wait_s=self._live_view.due_in_s())
 
     def _take_updates(self) -> None:
-        for update, camera in self._follower.deliveries():
-            if update.epoch != self._replica.epoch:
-                self._map_replaced_at = time.monotonic()
-            self._replica.apply(update)
-            self._camera = camera
-            self.health.show(map_epoch=update.epoch, map_version=update.sequence)
+        for delivery in self._follower.deliveries() if self._follower else ():
+            self._take(delivery)
+
+    def _take(self, delivery: Delivery) -> None:
+        update, self._camera = delivery
+        if update.epoch != self._replica.epoch:
+            self._map_replaced_at = time.monotonic()
+        self._replica.apply(update)
+        self.health.show(map_epoch=update.epoch, map_version=update.sequence)
 
     def _check(self, request: Render.Request) -> None:
         """Needs no map and no time, so it refuses at once however long the queue is."""
         limits, count = self.settings.render, len(request.poses)
+        if request.scores_only and self._file:
+            raise InputError(why_only_drawn(self._file.path, "scores_only"))
         if request.scores_only:
             return check_view_count(count)
         if not 1 <= count <= limits.max_poses:
@@ -81,7 +94,8 @@ class RenderNode(SlamNode):
     def _render(self, request: Render.Request, response: Render.Response) -> None:
         self._take_updates()
         if not self._camera.width:
-            raise InputError("there is no map yet")
+            source = "; a .splatmap is loaded by the mapping node" if self.settings.map_file else ""
+            raise InputError(f"there is no map yet{source}")
         if not _is_given(request.camera):  # the input camera may have become known since
             self._check(request)
         camera = self._camera_of(request)
@@ -114,7 +128,9 @@ class RenderNode(SlamNode):
     def _draw(self, with_normals: bool, poses: list[Pose], camera: Camera, response: Render.Response) -> None:
         stamp = header(self.now_ns(), "")
         for pose in poses:
-            view = self._renderer.view(pose, camera, with_normals)
+            if self.stop.is_set():  # a NeRF's batch can take longer than launch waits
+                raise InputError("the node is stopping")
+            view = self._view(pose, camera, with_normals)
             if view.normals is not None:
                 response.normals.append(image_message(stamp, view.normals))
             response.color.append(image_message(stamp, view.color))

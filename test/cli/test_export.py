@@ -9,7 +9,9 @@ from command import contents, refusal, splat_slam
 from plyfile import PlyData
 from scenes import room
 
+from splat_slam.datasets.drawable import open_drawable
 from splat_slam.geometry.pose import invert, transform
+from splat_slam.io.images import read_color
 from splat_slam.io.trajectory import read_trajectory
 
 NAMES = {"--splats": "splats.ply", "--mesh": "mesh.ply", "--cloud": "cloud.ply", "--grid": "ma carte é.yaml"}
@@ -56,6 +58,16 @@ def test_the_grid_reads_as_the_map_server_reads_it(out):
     assert 100 < is_free.sum() < 0.2 * is_free.size
     assert clearances_m(is_free).min() > 0
     assert np.mean(clearances_m(is_occupied) < 0.06) > 0.98
+
+
+def test_a_ply_is_drawn_as_its_map_is_and_serves_for_no_more(out, tmp_path):
+    poses = tmp_path / "poses.txt"
+    poses.write_text((out / "trajectory.txt").read_text().splitlines()[-1])
+    splat_slam("render", out / "map.ply", "--poses", poses, "--out", tmp_path)
+    drawable = open_drawable(out / "map.splatmap")
+    expected = drawable.view(read_trajectory(poses).T_world_camera[0], drawable.camera).color
+    assert cv2.PSNR(read_color(next(tmp_path.glob("rgb/*"))), expected) > 50
+    assert "which --grid needs" in refusal("export", out / "map.ply", "--grid", tmp_path / "map.yaml")
 
 
 def test_bad_requests_are_refused_and_nothing_is_replaced(out):

@@ -126,6 +126,13 @@ def test_a_served_map_is_never_saved_again(launch, tmp_path):
     assert (settings.map_file, settings.autosave_s) == (str(tmp_path / "a.splatmap"), 0)
 
 
+def test_a_ply_is_served_by_the_render_node_alone(launch, tmp_path):
+    (tmp_path / "a.ply").touch()
+    assert launch("localize", "map:=a.ply", refusal="holds no keyframes") == {}
+    ((executable, node),) = launch("serve", "map:=a.ply").items()
+    assert (executable, node.settings.map_file) == ("render_node", str(tmp_path / "a.ply"))
+
+
 def test_the_composed_demo_and_rviz_follow_the_namespace(launch):
     started = launch("demo", "composed:=true", "rviz:=true", "namespace:=one", "frame_prefix:=one/")
     assert set(started) == {"slam_node", "play_node", "rviz2"}
