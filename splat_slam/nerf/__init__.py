@@ -1,0 +1,1 @@
+"""A small neural radiance field, trained and drawn on the CPU. docs/nerf.md describes the method."""
