@@ -7,7 +7,6 @@ show a leak. It fails if a node gets stuck or exits, memory keeps rising, or the
 """
 
 import argparse
-import os
 import re
 import tempfile
 import threading
@@ -40,6 +39,7 @@ class Soak:
         self.rig, self.random, (self.recording, self._frames) = rig, np.random.default_rng(seed), load(None, SCENE)
         self.nodes = {name: rig.start(f"{name}_node") for name in NODES}
         self.sent = self.good = 0
+        self.memories_mb: list[list[float]] = []
         self._drop_share, self.is_done = 0.0, False
         self._camera = CameraOutput(rig.node, self.recording.camera, "camera_optical")
         rig.node.create_subscription(Status, "status", self._hear, 100)
@@ -72,13 +72,8 @@ class Soak:
 
     def kill(self) -> None:
         node = self.nodes[name := self.random.choice(NODES)]
-        # Fast DDS holds a lock file beside each piece of shared memory that it owns, and a killed process leaves both.
-        held = {os.path.realpath(each) for each in Path(f"/proc/{node.pid}/fd").iterdir()}
         node.kill()
         node.wait()
-        for lock in (each for each in held if re.fullmatch(r"/dev/shm/fast\w+_[0-9a-f]{16}_el", each)):
-            for path in lock, lock.removesuffix("_el"):
-                Path(path).unlink(missing_ok=True)
         time.sleep(self.random.uniform(0, 3))
         self.nodes[name] = self.rig.start(f"{name}_node")
 
@@ -105,7 +100,13 @@ class Soak:
         assert all(node.poll() is None for node in self.nodes.values()), "a node exited"
         return time.monotonic() - started
 
-    def memory_mb(self) -> list[float]:
+    def watch_memory(self, after_s: float) -> None:
+        time.sleep(after_s)
+        while not self.is_done:
+            self.memories_mb.append(self._memory_mb())
+            time.sleep(1)
+
+    def _memory_mb(self) -> list[float]:
         """Of each node's own. Shared memory fills once, whatever the nodes do."""
         statuses = (Path(f"/proc/{node.pid}/status").read_text() for node in self.nodes.values())
         return [int(re.search(r"RssAnon:\s*(\d+)", status)[1]) * 1024 / 1e6 for status in statuses]
@@ -119,15 +120,15 @@ def main() -> None:
     arguments = parser.parse_args()
     keep_to_this_computer()
     with tempfile.TemporaryDirectory() as scratch, Rig(arguments.keep or Path(scratch)) as rig:
-        soak, waits_s, memory_mb = Soak(rig, arguments.seed), {"drop": [], "flood": [], "kill": []}, []
+        soak, waits_s = Soak(rig, arguments.seed), {"drop": [], "flood": [], "kill": []}
         threading.Thread(target=soak.play, daemon=True).start()
         soak.recover()
         started = time.monotonic()
+        threading.Thread(target=soak.watch_memory, args=[60 * arguments.minutes * 5 / 6], daemon=True).start()
         while (share := (time.monotonic() - started) / 60 / arguments.minutes) < 1:
             time.sleep(soak.random.uniform(3, 15))
             getattr(soak, event := soak.random.choice(list(waits_s)[: 3 if share < 2 / 3 else 2]))()
             waits_s[event].append(soak.recover())
-            memory_mb += [soak.memory_mb()] if share > 5 / 6 else []
         soak.is_done, keyframes = True, int(rig.health("mapping")["keyframes"])
         for node in soak.nodes.values():
             node.terminate()
@@ -138,14 +139,15 @@ def main() -> None:
     for event, each in waits_s.items():
         show(f"longest recovery from {len(each)} {event}s, s", max(each, default=0))
     show(f"share of {soak.sent} frames with a good pose", soak.good / soak.sent)
-    for name, first, last in zip(NODES, memory_mb[0], memory_mb[-1]):
-        show(f"{name}, MB: {first:.0f} before the last sixth, and after", last)
+    first_mb, *_, last_mb = (np.median(part, axis=0) for part in np.array_split(soak.memories_mb, 5))
+    for name, first, last in zip(NODES, first_mb, last_mb):
+        show(f"{name}, MB: {first:.0f} as the last sixth begins, and as it ends", last)
     show(f"keyframes kept, of {keyframes}", len(saved.keyframes))
     first_ns, poses = min(saved.poses), soak.recording.ground_truth().T_world_camera
     T_true_map = poses[first_ns // PERIOD_NS - 1] @ invert(saved.poses[first_ns].in_world(saved.snapshot.anchors))
     gaps_m = soak.recording.scene.distance(transform(T_true_map, Replica(saved.snapshot).table()[MEAN].T))
     show(f"share of {len(gaps_m)} Gaussians within 5 cm of the room", np.mean(gaps_m < 0.05))
-    assert sum(memory_mb[-1]) < (1 + MAX_GROWTH) * sum(memory_mb[0]), "memory keeps rising"
+    assert sum(last_mb) < (1 + MAX_GROWTH) * sum(first_mb), "memory keeps rising"
     assert np.mean(gaps_m < 0.05) > 0.95, "the map does not fit the room"
 
 

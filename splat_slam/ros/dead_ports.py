@@ -1,37 +1,69 @@
-"""Keeps a restarted node off the shared-memory port of the one that was killed.
+"""What it takes for a node to be killed and started again, over Fast DDS's shared memory.
 
-Fast DDS would take that port and make it anew. If the old listener died at work, the other processes never notice, and
-go on writing to the old one: the new node is discovered, and hears nothing. A port whose lock is held is passed over.
+Each process listens on a port there, which is a file. Left to Fast DDS, the port of a killed process harms the rest:
+- A writer that finds it without an owner, and its listener at work, may spin for ever.
+- If the listener died between two messages, the writers never notice, and the port's next owner hears nothing.
+- Otherwise they make and delete the file at every message until the lease ends. That may delete the next owner's, and
+  one that is itself killed halfway leaves a file that the others wait on for ever.
+
+So a folder takes the file's place. Writers cannot open that and pass on, and a new process takes the next port.
 """
 
-import fcntl
 import os
 import re
-from contextlib import suppress
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-MAX_HELD = 60  # Fast DDS tries a hundred ports
+BLOCKED_S = 60.0  # others take a silent process for alive for 20 s
+AFTER_A_KILL = """
+read -r _ && exit
+for file; do
+    rm -f "$file" "$file"_el
+    case $file in *_port*) mkdir "$file" ;; esac
+done
+"""
 
 
-def hold_dead_ports() -> None:
-    """Until this process ends. Only ports that some process still has open are a danger."""
-    in_use = set[str]()
+@contextmanager
+def blocking_ports_if_killed() -> Iterator[None]:
+    """A shell outlives this process to do so, and to free its segments. Enter once the first node is made."""
+    command = "/bin/sh", "-c", AFTER_A_KILL, "sh", *map(str, owned_memory())
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as shell:
+        try:
+            yield
+        finally:
+            shell.communicate(b"\n")
+
+
+def free_blocked_ports() -> None:
+    """Those that nothing writes to any longer."""
+    if blocked := [port for port in Path("/dev/shm").glob("fast*_port*") if port.is_dir()]:
+        still_open = _open_ports()
+        for port in blocked:
+            with suppress(OSError):  # another node was first, or it is another user's
+                if port not in still_open and time.time() - port.stat().st_mtime > BLOCKED_S:
+                    port.rmdir()
+
+
+def owned_memory(process: int | str = "self") -> list[Path]:
+    """Its ports and segments. Fast DDS holds a lock file beside each."""
+    files = []
+    for descriptor in Path(f"/proc/{process}/fdinfo").glob("*"):
+        with suppress(OSError):  # closed since
+            path = os.path.realpath(f"/proc/{process}/fd/{descriptor.name}")
+            # A writer also opens the locks of others for a moment, to see whether they live.
+            if re.fullmatch(r"/dev/shm/fast\w+_el", path) and "FLOCK" in descriptor.read_text():
+                files.append(Path(path.removesuffix("_el")))
+    return files
+
+
+def _open_ports() -> set[Path]:
+    """Also those whose file is gone."""
+    ports = set[Path]()
     for maps in Path("/proc").glob("[0-9]*/maps"):
         with suppress(OSError):  # it has ended, or is another user's
-            in_use.update(re.findall(r"/dev/shm/fast\w+_port\d+", maps.read_text(errors="replace")))
-    held = 0
-    for port in sorted(in_use):
-        held += held < MAX_HELD and _take(f"{port}_el")
-
-
-def _take(path: str) -> bool:
-    try:
-        lock = os.open(path, os.O_RDONLY)
-    except OSError:
-        return False
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:  # its owner lives
-        os.close(lock)
-        return False
-    return True
+            ports.update(map(Path, re.findall(r"/dev/shm/fast\w+_port\d+", maps.read_text(errors="replace"))))
+    return ports

@@ -13,7 +13,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from splat_slam.errors import InputError
 from splat_slam.process import catch_stop_signals, claim_process
-from splat_slam.ros.dead_ports import hold_dead_ports
+from splat_slam.ros.dead_ports import blocking_ports_if_killed, free_blocked_ports
 
 # Each is imported only by the executables that run it, so that only the mapper pays for torch.
 NODES = {"tracking": "TrackingNode", "mapping": "MappingNode", "render": "RenderNode", "play": "PlayNode"}
@@ -25,7 +25,7 @@ def main(executable: str) -> int:
     stop = catch_stop_signals()
     claim_process()
     sys.setswitchinterval(GIL_SWITCH_S)
-    hold_dead_ports()
+    free_blocked_ports()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         _run(COMPOSED if executable == "slam_node" else (executable.removesuffix("_node"),), stop)
@@ -55,7 +55,7 @@ def _run(names: tuple[str, ...], stop: threading.Event) -> None:
             stop.set()
 
     works = [work for node in nodes for work in node.tasks()]
-    with ThreadPoolExecutor(len(nodes) + len(works)) as threads:
+    with blocking_ports_if_killed(), ThreadPoolExecutor(len(nodes) + len(works)) as threads:
         tasks = [threads.submit(stop_after, spin, executor) for executor in executors]
         tasks += [threads.submit(stop_after, work) for work in works]
         while not stop.is_set():  # a signal that lands on another thread is handled only when this one wakes

@@ -1,35 +1,48 @@
-import fcntl
 import mmap
 import os
-import subprocess
-import sys
+import time
 from pathlib import Path
 
-HOLDER = "from splat_slam.ros.dead_ports import *; hold_dead_ports(); print(); import sys; sys.stdin.read()"
+import pytest
+from rclpy.utilities import get_rmw_implementation_identifier
+from robot import Robot
+from splat_slam.msg import Status
+
+from splat_slam.ros.dead_ports import BLOCKED_S, free_blocked_ports, owned_memory
 
 
-def is_locked(path):
-    with path.open("rb") as lock:
+@pytest.mark.skipif("fastrtps" not in get_rmw_implementation_identifier(), reason="only Fast DDS has these ports")
+def test_a_killed_node_leaves_no_memory_behind_and_the_next_keeps_off_its_ports(rig):
+    def start():
+        child = rig.start("tracking_node")
+        assert Robot(rig).connect().play([0]) == [Status.GOOD]
+        return child, set(owned_memory(child.pid))
+
+    first, files = start()
+    ports = {each for each in files if "_port" in each.name}
+    assert set() < ports < files
+    first.kill()
+    rig.wait_for(lambda: all(each.is_dir() for each in ports) and not any(each.exists() for each in files - ports))
+    assert not any(Path(f"{each}_el").exists() for each in files)
+
+    second, next_files = start()
+    assert not next_files & files
+    second.terminate()
+    assert second.wait(60) == 0
+    assert not any(each.is_dir() for each in next_files)
+
+
+def test_a_port_stays_blocked_while_it_is_fresh_or_still_written_to():
+    fresh, written_to, _ = ports = [Path(f"/dev/shm/fasttest{os.getpid()}_port{number}") for number in range(3)]
+    written_to.write_bytes(b"0")
+    with written_to.open("r+b") as file, mmap.mmap(file.fileno(), 1):
+        written_to.unlink()
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
-
-
-def test_only_a_dead_port_that_is_still_written_to_is_held():
-    ports = [Path(f"/dev/shm/fasttest{os.getpid()}_port{number}") for number in (1, 2)]
-    locks = [Path(f"{port}_el") for port in ports]
-    try:
-        for path in *ports, *locks:
-            path.write_bytes(b"0")
-        with (
-            ports[0].open("r+b") as file,
-            mmap.mmap(file.fileno(), 1),
-            subprocess.Popen([sys.executable, "-uc", HOLDER], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder,
-        ):
-            holder.stdout.readline()
-            assert list(map(is_locked, locks)) == [True, False]
-    finally:
-        for path in *ports, *locks:
-            path.unlink()
+            for port in ports:
+                port.mkdir()
+                os.utime(port, (0, time.time() - (0 if port == fresh else 2 * BLOCKED_S)))
+            free_blocked_ports()
+            assert [port.exists() for port in ports] == [True, True, False]
+        finally:
+            for port in filter(Path.exists, ports):
+                port.rmdir()
