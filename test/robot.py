@@ -4,9 +4,11 @@ import time
 
 import numpy as np
 from nav_msgs.msg import Odometry
+from rcl_interfaces.srv import ListParameters
 from scenes import room
 from sensor_msgs.msg import CameraInfo, Image
-from splat_slam.msg import Status
+from splat_slam.msg import Keyframe, Status
+from std_srvs.srv import SetBool
 from tf2_msgs.msg import TFMessage
 
 from splat_slam.geometry.pose import invert, to_twist
@@ -32,9 +34,9 @@ class Robot:
         }
 
     def connect(self, calibrate=True):
+        meet(self.rig)
         publishers = self.color, self.depth, self.info
         self.rig.wait_for(lambda: all(each.get_subscription_count() for each in publishers), "the tracker")
-        self.rig.wait_for(lambda: self.statuses, "a first status")
         if calibrate:
             self.calibrate()
         return self
@@ -43,11 +45,25 @@ class Robot:
         self.info.publish(camera_message(header(0, ""), self.recording.camera))
         self.settle()
 
-    def settle(self):
-        """Waits for the tracker's next report on itself, by when it has heard all that was sent."""
-        for _ in range(2):
-            before = self.rig.health("tracking")
-            self.rig.wait_for(lambda before=before: self.rig.health("tracking") is not before)
+    def settle(self, node="tracking"):
+        settle(self.rig, node)
+
+    def watch_keyframes(self):
+        self.keyframes = []
+        self.rig.node.create_subscription(Keyframe, "keyframe", lambda m: m.id and self.keyframes.append(m), 1000)
+        return self
+
+    def wait_for_mapper(self):
+        """Until it has every keyframe. Watch them from before connecting."""
+        self.settle()  # a keyframe leaves after its frame's status
+        self.rig.wait_for(
+            lambda: self.keyframes and self.rig.health("mapping").get("keyframes") == str(self.keyframes[-1].id),
+            "the keyframes",
+        )
+
+    def wait_for_map(self, *replicas):
+        self.wait_for_mapper()
+        self.rig.wait_until_settled(*replicas)
 
     def images(self, index, depth_delay_ns=0):
         frame = self.frames[index]
@@ -103,6 +119,31 @@ class Robot:
 
     def edges(self):
         return {(each.header.frame_id, each.child_frame_id) for message in list(self.tf) for each in message.transforms}
+
+
+def meet(rig, kind=SetBool, service="pause"):
+    """Until the rig and a node know all of each other's topics, so that a message sent only once is heard.
+
+    A publisher's count of subscribers tells of one side alone. But DDS announces a process's ends in the order that it
+    made them, so an answer to a new client, from the node's last service, vouches for all the earlier ones.
+    """
+    client, calls = rig.node.create_client(kind, service), []
+    rig.wait_for(client.service_is_ready, f"the service {service}")
+
+    def is_answered():
+        if not calls or time.monotonic() - calls[-1][0] > 1:  # an answer that finds no reader yet is dropped
+            calls.append((time.monotonic(), client.call_async(kind.Request())))
+        return any(call.done() for _, call in calls)
+
+    rig.wait_for(is_answered, f"an answer from {service}")
+
+
+def settle(rig, node="tracking"):
+    """Until the node has heard all that was sent, and has reported on itself since."""
+    rig.call(ListParameters, f"{node}/list_parameters", prefixes=["none"])
+    for _ in range(2):
+        before = rig.health(node)
+        rig.wait_for(lambda before=before: rig.health(node) is not before)
 
 
 def difference(A, B):

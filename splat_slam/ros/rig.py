@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,17 +27,28 @@ from splat_slam.ros.entry import apply_profile
 Value = TypeVar("Value")
 
 FREE_DOMAINS = range(70, 102)
+FIRST_PORT, PORTS_PER_DOMAIN = 7400, 250  # from the RTPS specification
 EXIT_S = 10.0
 
 
 def keep_to_this_computer() -> None:
-    """Call before the first rig. It also picks a domain that no other run is likely to be in."""
-    os.environ.update(
-        ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(FREE_DOMAINS[os.getpid() % len(FREE_DOMAINS)])
-    )
+    """Call before the first rig. It also picks a domain that no other run is in."""
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(_claim_domain()[0]))
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
     os.environ.pop("ROS_STATIC_PEERS", None)
+
+
+@cache
+def _claim_domain() -> tuple[int, socket.socket]:
+    """By binding the last of its ports, which DDS would need only for a 120th process, until this process ends."""
+    claim = socket.socket(type=socket.SOCK_DGRAM)
+    for turn in range(len(FREE_DOMAINS)):
+        domain = FREE_DOMAINS[(os.getpid() + turn) % len(FREE_DOMAINS)]
+        with suppress(OSError):
+            claim.bind(("127.0.0.1", FIRST_PORT + PORTS_PER_DOMAIN * (domain + 1) - 1))
+            return domain, claim
+    sys.exit(f"other runs hold every ROS domain from {FREE_DOMAINS[0]} to {FREE_DOMAINS[-1]}")
 
 
 class Rig:

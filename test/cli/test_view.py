@@ -80,7 +80,8 @@ class Page:
         return self.call("Runtime.evaluate", expression=expression)["result"].get("value")
 
     def toggle(self, label):
-        self.evaluate(f"[...document.querySelectorAll('label')].find(each => each.innerText == '{label}').click()")
+        found = f"[...document.querySelectorAll('label')].find(each => each.innerText == '{label}')"
+        eventually(lambda: self.evaluate(f"{found}.click(), true"))  # the panel comes piece by piece
 
     def screenshot(self):
         png = base64.b64decode(self.call("Page.captureScreenshot")["data"])
@@ -124,7 +125,7 @@ def test_the_page_draws_the_gaussians_and_shows_the_name_as_text(tmp_path):
     with viewer(map_file) as (process, port), browser(tmp_path / "profile") as page:
         page.call("Page.navigate", url=f"http://127.0.0.1:{port}")
         eventually(lambda: "Look from" in (page.evaluate("document.body.innerText") or ""))
-        assert NAME in page.evaluate("document.body.innerText")
+        eventually(lambda: NAME in page.evaluate("document.body.innerText"))
         assert page.evaluate("document.querySelectorAll('#injected, [class*=icon-share]').length") == 0
         page.toggle("Trajectory")
         page.toggle("Keyframes")

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 from rclpy.qos import qos_profile_sensor_data
-from robot import Robot, complaint, counter, pixels
+from robot import Robot, complaint, counter, meet, pixels
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
 from splat_slam.msg import Status
@@ -26,7 +26,7 @@ def test_a_silent_topic_is_named_with_the_topics_of_its_type(rig):
     tracker, statuses = rig.start("tracking_node"), rig.record(Status, "status")
     message = complaint(rig, "tracking", f"{rig.namespace}/color/image is silent: nothing publishes it")
     assert "/camera/image_raw" in message
-    rig.wait_for(lambda: "is silent" in statuses[-1].message)
+    rig.wait_for(lambda: statuses and "is silent" in statuses[-1].message)
     assert statuses[-1].state == Status.WAITING
     assert rig.log(tracker).count("color/image is silent") == 1
 
@@ -36,7 +36,8 @@ def test_a_late_best_effort_camera_with_one_latched_calibration_connects(rig):
     rig.wait_for(lambda: rig.health("tracking"))
     robot = Robot(rig, image_qos=qos_profile_sensor_data, info_qos=qos.LATCHED)
     robot.calibrate()
-    assert robot.connect(calibrate=False).play(range(5)) == [Status.GOOD] * 5
+    first = robot.connect(calibrate=False).play_until_good(range(50))  # the latched message follows the match
+    assert robot.play(range(first + 1, first + 6)) == [Status.GOOD] * 5
 
 
 def test_frames_wait_for_a_calibration_which_then_stays(rig):
@@ -152,7 +153,7 @@ def test_simulated_time_that_is_missing_or_paused_is_named_and_is_not_lost(rig):
     robot = Robot(rig).connect()
     complaint(rig, "tracking", "/clock is silent")
     clock = rig.node.create_publisher(Clock, "/clock", 1)
-    rig.wait_for(clock.get_subscription_count)
+    meet(rig)
     for index in range(10):
         clock.publish(Clock(clock=time_message(robot.frames[index].stamp_ns)))
         robot.play([index])

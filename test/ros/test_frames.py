@@ -46,7 +46,7 @@ def mounted(rig, **parameters):
 
 
 def test_with_no_parameters_and_no_transforms_the_floor_levels_the_map(rig):
-    robot, path, local = start(rig), rig.record(Path, "path"), rig.record(Odometry, "odometry/local")
+    path, local, robot = rig.record(Path, "path"), rig.record(Odometry, "odometry/local"), start(rig)
     robot.play(range(30))
     message = robot.odometry_at(29)
     assert (message.header.frame_id, message.child_frame_id) == ("map", OPTICAL)
@@ -122,6 +122,7 @@ def test_the_robots_own_odometry_is_corrected_and_never_fought(rig, tf_mode):
         robot.broadcast("odom", "base", drifting[index], index)
         time.sleep(0.05)
         robot.play([index])
+    rig.wait_for(lambda: robot.edge("map", "odom"))
     rig.wait_for(lambda: difference(transform_of(robot.edge("map", "odom")[-1]) @ drifting[14], robot.pose(14)) < 1e-6)
     assert len(robot.edge("odom", "base")) == 15
     if tf_mode == "both":
@@ -165,14 +166,14 @@ def test_mode_none_publishes_no_transforms(rig):
 
 def test_mapping_from_someone_elses_poses(rig):
     rig.start("slam_node", {"tf_mode": "external"})
-    robot = Robot(rig).connect()
+    robot = Robot(rig).watch_keyframes().connect()
     assert "waiting for the camera's pose" in robot.send(*robot.images(0)).message
     for index in range(1, 30):
         robot.broadcast("map", OPTICAL, robot.truth[index], index)
         robot.play([index])
     assert difference(robot.pose(29), robot.truth[29]) < 1e-6
     assert robot.edges() == {("map", OPTICAL)}
-    rig.wait_until_settled("render")
+    robot.wait_for_map("render")
     depth_m = pixels(rig.call(Render, "render", poses=[pose_message(robot.truth[15])]).depth[0])
     assert np.nanmedian(np.abs(depth_m - robot.frames[15].depth / 5000)) < 0.01
 

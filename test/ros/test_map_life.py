@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from nav_msgs.msg import Odometry
-from robot import Robot, complaint, counter, difference, pixels
+from robot import Robot, complaint, counter, difference, meet, pixels
 from rosgraph_msgs.msg import Clock
 from splat_slam.srv import LoadMap, Render, SaveMap
 from std_srvs.srv import Trigger
@@ -24,12 +24,6 @@ from splat_slam.sensor.decode import to_ns
 GOOD = msg.Status.GOOD
 
 
-def settle(rig, keyframes, *replicas):
-    """Until the mapper has every keyframe that was sent, and rests."""
-    rig.wait_for(lambda: keyframes and rig.health("mapping").get("keyframes") == str(keyframes[-1].id), "the keyframes")
-    rig.wait_until_settled(*replicas)
-
-
 def assert_renderer_has_the_mappers_map(robot, *indices):
     saved = load_map(Path(robot.rig.call(SaveMap, "save_map", path="check", overwrite=True).path))
     for index in indices:
@@ -43,32 +37,31 @@ def assert_renderer_has_the_mappers_map(robot, *indices):
 
 def start(rig, *executables, **parameters):
     children = [rig.start(f"{name}_node", parameters) for name in executables]
-    keyframes = []
-    rig.node.create_subscription(msg.Keyframe, "keyframe", lambda each: each.id and keyframes.append(each), 1000)
-    return Robot(rig, frames=120).connect(), keyframes, children
+    robot = Robot(rig, frames=120).watch_keyframes().connect()
+    return robot, robot.keyframes, children
 
 
 def test_a_renderer_that_starts_late_stalls_or_is_killed_ends_with_the_same_map(rig):
-    robot, keyframes, _ = start(rig, "tracking", "mapping")
+    robot, _, _ = start(rig, "tracking", "mapping")
     robot.play(range(40))
-    settle(rig, keyframes)
+    robot.wait_for_map()
     renderer = rig.start("render_node")
-    settle(rig, keyframes, "render")
+    robot.wait_for_map("render")
     assert_renderer_has_the_mappers_map(robot, 5)
 
     renderer.send_signal(signal.SIGSTOP)
     robot.play(range(40, 80))
-    settle(rig, keyframes)
+    robot.wait_for_map()
     time.sleep(5)  # so that heartbeats push the updates out of every queue
     renderer.send_signal(signal.SIGCONT)
-    settle(rig, keyframes, "render")
+    robot.wait_for_map("render")
     assert counter(rig, "render", "snapshots fetched") > 1
     assert_renderer_has_the_mappers_map(robot, 75)
 
     renderer.kill()
     assert robot.play(range(80, 120)) == [GOOD] * 40
     rig.start("render_node")
-    settle(rig, keyframes, "render")
+    robot.wait_for_map("render")
     assert_renderer_has_the_mappers_map(robot, 5, 115)
 
 
@@ -76,7 +69,7 @@ def test_a_renderer_that_starts_late_stalls_or_is_killed_ends_with_the_same_map(
 def test_a_killed_mapper_catches_up_and_no_map_is_lost(rig, autosave_s):
     robot, keyframes, (_, mapper, _) = start(rig, "tracking", "mapping", "render", autosave_s=autosave_s)
     robot.play(range(50))
-    settle(rig, keyframes, "render")
+    robot.wait_for_map("render")
     mapper.kill()
     assert robot.play(range(50, 90)) == [GOOD] * 40
     assert rig.call(Render, "render", poses=[pose_message(robot.pose(5))]).coverage[0] > 0.95
@@ -85,7 +78,7 @@ def test_a_killed_mapper_catches_up_and_no_map_is_lost(rig, autosave_s):
     restarted = rig.start("mapping_node", {"autosave_s": autosave_s})
     assert robot.play(range(90, 120)) == [GOOD] * 30
     rig.wait_for(lambda: int(rig.health("mapping")["keyframes"]) > 10)
-    settle(rig, keyframes, "render", "tracking")
+    robot.wait_for_map("render", "tracking")
     saved = assert_renderer_has_the_mappers_map(robot, 0, 60, 115)
     assert sorted(saved.snapshot.anchors) == list(range(keyframes[-1].id + 1))
     assert len(saved.poses) > 100
@@ -96,18 +89,18 @@ def test_a_killed_mapper_catches_up_and_no_map_is_lost(rig, autosave_s):
 def test_a_mapper_that_began_from_a_file_resumes_its_later_work(rig, mapped_room, tmp_path):
     save_map(tmp_path / "given.splatmap", mapped_room[2])
     parameters = {"map_file": str(tmp_path / "given.splatmap")}
-    robot, keyframes, _ = start(rig, "tracking", "render", **parameters)
+    robot, _, _ = start(rig, "tracking", "render", **parameters)
     assert "waiting for the mapping node" in robot.send(*robot.images(9)).message
     mapper = rig.start("mapping_node", parameters)
     rig.wait_for(lambda: rig.health("tracking").get("map epoch"))
     robot.play_until_good(range(10, 40))
     robot.play(range(40, 120))
-    settle(rig, keyframes, "render")
+    robot.wait_for_map("render")
     mapper.kill()
     complaint(rig, "render", "without the mapping node")
     restarted = rig.start("mapping_node", parameters)
     rig.wait_for(lambda: "Resuming" in rig.log(restarted))
-    settle(rig, keyframes, "render")
+    robot.wait_for_map("render")
     assert_renderer_has_the_mappers_map(robot, 40, 115)
 
 
@@ -127,10 +120,10 @@ def test_a_map_that_cannot_be_saved_is_not_dropped_silently(rig, tmp_path):
 
 
 def test_a_reset_discards_earlier_keyframes_and_keeps_the_old_map_on_disk(rig):
-    robot, keyframes, _ = start(rig, "slam")
     local = rig.record(Odometry, "odometry/local")
+    robot, keyframes, _ = start(rig, "slam")
     robot.play(range(40))
-    settle(rig, keyframes, "tracking")
+    robot.wait_for_map("tracking")
     old_keyframe, old_pose = keyframes[0], robot.pose(39)
     response = rig.call(Trigger, "reset")
     assert len(load_map(Path(response.message.partition(" is in ")[2])).keyframes) == keyframes[-1].id
@@ -142,7 +135,7 @@ def test_a_reset_discards_earlier_keyframes_and_keeps_the_old_map_on_disk(rig):
     assert "no map yet" in rig.call(Render, "render", poses=[pose_message(old_pose)]).message
 
     robot.play(range(100, 110))
-    settle(rig, keyframes, "render")
+    robot.wait_for_map("render")
     saved = assert_renderer_has_the_mappers_map(robot, 105)
     assert min(keyframe.frame.stamp_ns for keyframe in saved.keyframes) == robot.frames[100].stamp_ns
     assert difference(to_pose(local[39].pose.pose), to_pose(local[40].pose.pose)) < 1e-9
@@ -151,7 +144,7 @@ def test_a_reset_discards_earlier_keyframes_and_keeps_the_old_map_on_disk(rig):
 def test_a_loaded_map_is_served_found_again_and_continued(rig, mapped_room, tmp_path):
     save_map(tmp_path / "given.splatmap", mapped_room[2])
     before = (tmp_path / "given.splatmap").read_bytes()
-    robot, keyframes, _ = start(rig, "slam")
+    robot, _, _ = start(rig, "slam")
     assert "No such file" in rig.call(LoadMap, "load_map", path="nothing").message
     assert "no map to save" in rig.call(SaveMap, "save_map").message
     assert rig.call(LoadMap, "load_map", path=str(tmp_path / "given.splatmap")).success
@@ -161,7 +154,7 @@ def test_a_loaded_map_is_served_found_again_and_continued(rig, mapped_room, tmp_
     robot.play_until_good(range(10, 40))
     assert robot.play(range(40, 120)) == [GOOD] * 80
     assert difference(robot.pose(119), invert(robot.truth[0]) @ robot.truth[119]) < 0.01
-    settle(rig, keyframes, "render")
+    robot.wait_for_map("render")
     assert_renderer_has_the_mappers_map(robot, 40, 115)
     assert (tmp_path / "given.splatmap").read_bytes() == before
 
@@ -177,7 +170,7 @@ def test_a_loaded_map_is_served_found_again_and_continued(rig, mapped_room, tmp_
 def test_a_stop_is_clean_and_saves_the_map(rig, executables, signals):
     robot, keyframes, children = start(rig, *executables)
     robot.play(range(40))
-    rig.wait_for(lambda: rig.health("mapping").get("keyframes") == str(keyframes[-1].id))
+    robot.wait_for_mapper()
     for each in signals:
         for child in children:
             child.send_signal(each)
@@ -191,9 +184,9 @@ def test_a_stop_is_clean_and_saves_the_map(rig, executables, signals):
 def test_the_player_feeds_the_nodes_with_its_clock_and_exits(rig, room_folder):
     odometry = rig.record(Odometry, "odometry")
     rig.start("tracking_node", {"use_sim_time": True})
-    rig.wait_for(lambda: rig.health("tracking"))
-    player = rig.start("play_node", {"play": {"recording": str(room_folder), "clock": True, "speed": 0.25}})
+    meet(rig)
     clock = rig.record(Clock, "/clock")
+    player = rig.start("play_node", {"play": {"recording": str(room_folder), "clock": True, "speed": 0.25}})
     assert player.wait(120) == 0
-    assert to_ns(clock[-1].clock) == to_ns(odometry[-1].header.stamp) == 1_633_333_000
+    rig.wait_for(lambda: to_ns(clock[-1].clock) == to_ns(odometry[-1].header.stamp) == 1_633_333_000)
     assert len(odometry) > 10

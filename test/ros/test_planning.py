@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from nav_msgs.msg import OccupancyGrid
 from robot import OPTICAL, Robot
-from splat_slam.msg import Keyframe
 from splat_slam.srv import CheckPath, LoadMap, QueryDistance, Render, SaveMap
 from std_srvs.srv import Trigger
 
@@ -23,9 +22,8 @@ def robot(new_rig):
     with new_rig() as rig:
         for name in "tracking", "mapping", "render":
             rig.start(f"{name}_node", ROBOT)
-        robot = Robot(rig).connect()
+        robot = Robot(rig).watch_keyframes().connect()
         rig.wait_for(lambda: rig.health("mapping").get("ready") and rig.health("mapping").get("settled") == "True")
-        keyframes = rig.record(Keyframe, "keyframe", qos.KEYFRAMES)
         for index, T in enumerate(robot.truth):
             T_scene_base = level_frame(T, np.array([0, 0, 1.0]), T[:3, 2])
             T_scene_base[2, 3] = 0
@@ -34,10 +32,8 @@ def robot(new_rig):
             robot.broadcast("base", OPTICAL, invert(T_scene_base) @ T, index)
             robot.play([index])
             if index == 0:  # keyframes are sent again until the nodes have found each other, but odometry is not
-                rig.wait_for(lambda: rig.health("mapping").get("keyframes") == "1")
-                rig.wait_until_settled("tracking", "render")
-        rig.wait_for(lambda: keyframes and rig.health("mapping").get("keyframes") == str(keyframes[-1].id))
-        rig.wait_until_settled("render")
+                robot.wait_for_map("tracking", "render")
+        robot.wait_for_map("render")
         yield robot
 
 

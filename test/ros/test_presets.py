@@ -10,7 +10,7 @@ import pytest
 import yaml
 from drivers import COMPRESSED, DRIVERS, IMAGE, INFO, PLAIN, TF, Form, serialized, write_bag
 from nav_msgs.msg import Odometry
-from robot import complaint, difference
+from robot import complaint, difference, meet, settle
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from splat_slam.msg import Status
 from tf2_msgs.msg import TFMessage
@@ -53,16 +53,12 @@ class Camera:
                 is_latched = kind == TF or (driver.is_latched and kind == IMAGE)
                 profile = qos.LATCHED if is_latched else qos.IMAGES
                 self._publishers[topic] = self.rig.node.create_publisher(KINDS[kind], topic, profile)
-        self.rig.wait_for(lambda: self._statuses, "a first status")
-        self._settle(3)  # the tracker looks for publishers five times a second
+        meet(self.rig)
+        for _ in range(2):  # the tracker looks for publishers five times a second, and a new type takes it two looks
+            settle(self.rig)
         self.rig.wait_for(lambda: all(each.get_subscription_count() for each in self._publishers.values()))
         self._publish(lasting)
-        self._settle(2)
-
-    def _settle(self, reports):
-        for _ in range(reports):
-            before = self.rig.health("tracking")
-            self.rig.wait_for(lambda before=before: self.rig.health("tracking") is not before)
+        settle(self.rig)
 
     def _publish(self, messages):
         for topic, kind, fields in messages:
@@ -150,6 +146,7 @@ def test_a_bag_plays_into_the_tracker_on_remapped_topics(rig, tmp_path):
     bag = write_bag(tmp_path / "bag", Form(replace(DRIVERS["orbbec"], size=(640, 480)), source).log(frames))
     odometry, remaps = rig.record(Odometry, "odometry"), {"color/image": "elsewhere/image"}
     rig.start("tracking_node", remaps=remaps)
+    meet(rig)  # the player waits for the tracker, and not for us
     player = rig.start("play_node", {"play": {"recording": str(bag), "speed": 0.3}}, remaps=remaps)
     rig.wait_for(lambda: odometry and to_ns(odometry[-1].header.stamp) == frames[-1].stamp_ns)
     first = [frame.stamp_ns for frame in frames].index(to_ns(odometry[0].header.stamp))

@@ -15,9 +15,8 @@ MOUNT = from_twist(np.array([0.2, 0, 0.4, 0, 0.2, 0])) @ T_BODY_OPTICAL
 def test_odometry_carries_a_covered_camera_and_a_jump_in_it_is_gated(rig):
     rig.start("tracking_node", {"base_frame": "base"})
     robot, wheels = Robot(rig), rig.node.create_publisher(Odometry, "odom_prior", 10)
-    robot.broadcast("base", OPTICAL, MOUNT)
-    rig.wait_for(wheels.get_subscription_count)
-    robot.connect()
+    robot.connect().broadcast("base", OPTICAL, MOUNT)
+    robot.settle()
 
     def report(index):
         T = from_twist(np.array([5.0 * (index >= 10), 0, 0, 0, 0, 0])) @ robot.truth[index] @ invert(MOUNT)
@@ -44,13 +43,12 @@ def test_odometry_carries_a_covered_camera_and_a_jump_in_it_is_gated(rig):
 def test_the_imu_levels_a_robot_that_starts_on_a_ramp(rig):
     rig.start("tracking_node", {"base_frame": "base"})
     robot, imu = Robot(rig), rig.node.create_publisher(Imu, "imu", 10)
-    robot.broadcast("base", OPTICAL, MOUNT)
+    robot.connect().broadcast("base", OPTICAL, MOUNT)
     robot.broadcast("base", "imu", from_twist(np.array([0, 0, 0, np.pi, 0, 0])))
-    rig.wait_for(imu.get_subscription_count)
     up = np.array([np.sin(0.15), 0, np.cos(0.15)])
     force = vector_message(9.81 * up * (1, -1, -1))
-    robot.connect()
-    imu.publish(Imu(header=header(robot.frames[0].stamp_ns, "imu"), linear_acceleration=force))
-    robot.settle()
+    for before_ns in 20_000_000, 10_000_000, 0:  # best effort promises no single one
+        imu.publish(Imu(header=header(robot.frames[0].stamp_ns - before_ns, "imu"), linear_acceleration=force))
+        robot.settle()
     robot.play([0])
     assert robot.pose(0)[2, :3] == pytest.approx(up, abs=1e-3)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import PoseWithCovariance, PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry, Path
+from rclpy.duration import Duration
 from robot import Robot, complaint, counter, difference, pixels
 from scenes import restamped, room
 from sensor_msgs.msg import Image
@@ -28,7 +29,7 @@ GOOD, LOST, ADRIFT = Status.GOOD, Status.LOST, Status.ADRIFT
 def start(rig, *executables, way=range(240), **parameters):
     """The robot's frames are those of the room, in the given order."""
     children = [rig.start(f"{name}_node", parameters) for name in executables]
-    robot = Robot(rig, frames=240).connect()
+    robot = Robot(rig, frames=240).watch_keyframes().connect()
     robot.frames, robot.truth = restamped([robot.frames[index] for index in way]), robot.truth[list(way)]
     rig.wait_for(lambda: rig.health("mapping").get("ready"))
     return robot, children
@@ -58,7 +59,7 @@ def test_a_covered_lens_an_unplugged_camera_and_a_looping_bag(rig):
     assert robot.play(range(100, 120)) == [GOOD] * 20
 
     first_time = [robot.pose(index) for index in range(5, 30)]
-    rig.wait_until_settled("tracking")
+    robot.wait_for_map("tracking")
     for index in range(4):  # a few stamps from the past are only out of order
         robot.publish(*robot.images(index))
         time.sleep(0.05)
@@ -72,7 +73,7 @@ def test_a_covered_lens_an_unplugged_camera_and_a_looping_bag(rig):
 def test_a_restarted_tracker_finds_itself_in_the_mappers_map(rig):
     robot, (tracker, _) = start(rig, "tracking", "mapping")
     robot.play(range(60))
-    rig.wait_until_settled("tracking")
+    robot.wait_for_map("tracking")
     epoch = rig.health("mapping")["map epoch"]
     tracker.kill()
     restarted = rig.start("tracking_node")
@@ -82,14 +83,14 @@ def test_a_restarted_tracker_finds_itself_in_the_mappers_map(rig):
     rig.wait_until_settled("tracking")
     assert robot.play(range(robot.play_until_good(range(70, 95)) + 1, 130))[-30:] == [GOOD] * 30
     assert robot.drift(0, 129) < 0.01
-    rig.wait_until_settled("tracking")
+    robot.wait_for_map("tracking")
     assert rig.health("mapping")["map epoch"] == epoch
     assert int(rig.health("mapping")["keyframes"]) > 8
 
 
 def test_a_fragment_gives_only_local_odometry_until_it_joins_and_then_everything_moves_together(rig):
-    robot, _ = start(rig, "slam", way=[*range(30), *range(239, 10, -2)])
     local, paths = rig.record(Odometry, "odometry/local"), rig.record(Path, "path")
+    robot, _ = start(rig, "slam", way=[*range(30), *range(239, 10, -2)])
     states = robot.play(range(75))
     assert (states[29], states[30], states[-1]) == (GOOD, LOST, ADRIFT)
     assert "not joined" in complaint(rig, "tracking", "adrift")
@@ -106,7 +107,7 @@ def test_a_fragment_gives_only_local_odometry_until_it_joins_and_then_everything
     assert robot.drift(0, 144) < 0.01
     steps = [difference(to_pose(a.pose.pose), to_pose(b.pose.pose)) for a, b in pairwise(local)]
     assert max(steps) < 0.08
-    rig.wait_until_settled("render", "tracking")
+    robot.wait_for_map("render", "tracking")
     assert (rig.health("mapping")["loops"], rig.health("mapping")["fragments adrift"]) == ("1", "0")
     unjoined = robot.pose(0) @ invert(robot.truth[0]) @ robot.truth[70]
     depth_m = pixels(rig.call(Render, "render", poses=[pose_message(unjoined)]).depth[0])
@@ -116,9 +117,11 @@ def test_a_fragment_gives_only_local_odometry_until_it_joins_and_then_everything
 
 
 def test_localising_never_changes_the_map_and_checks_each_initial_pose(rig, map_file):
-    keyframes, before = rig.record(Keyframe, "keyframe"), map_file.read_bytes()
+    hints, before = (
+        rig.node.create_publisher(PoseWithCovarianceStamped, "/initialpose", qos.POSES),
+        map_file.read_bytes(),
+    )
     robot, _ = start(rig, "slam", map_file=str(map_file), localize=True)
-    hints = rig.node.create_publisher(PoseWithCovarianceStamped, "/initialpose", qos.POSES)
     rig.wait_until_settled("tracking")
     version, truth = rig.health("mapping")["map version"], invert(robot.truth[0]) @ robot.truth
     robot.play(range(robot.play_until_good(range(10, 35)) + 1, 40))
@@ -135,7 +138,6 @@ def test_localising_never_changes_the_map_and_checks_each_initial_pose(rig, map_
             if rig.health("tracking").get(outcome) != before:
                 break
 
-    rig.wait_for(hints.get_subscription_count)
     robot.settle()
     fixes = counter(rig, "tracking", "relocalizations")
     for shift_m, first, outcome, now in (
@@ -149,7 +151,7 @@ def test_localising_never_changes_the_map_and_checks_each_initial_pose(rig, map_
         )
 
     assert "localize is set" in rig.call(Trigger, "reset").message
-    assert not any(message.id for message in keyframes)
+    assert not robot.keyframes
     assert (rig.health("mapping")["map version"], map_file.read_bytes()) == (version, before)
     assert not (rig.folder / "maps").exists()
 
@@ -174,10 +176,17 @@ def test_the_relocalize_service(rig, map_file):
 def test_a_mask_that_was_latched_earlier_is_honoured(rig):
     mask, keyframes = np.zeros((60, 80, 3), np.uint8), rig.record(Keyframe, "keyframe")
     mask[30:, :20] = 255
-    rig.node.create_publisher(Image, "mask", qos.LATCHED).publish(image_message(header(0, ""), mask))
+    publisher = rig.node.create_publisher(Image, "mask", qos.LATCHED)
+    publisher.publish(image_message(header(0, ""), mask))
     rig.start("tracking_node")
     robot = Robot(rig).connect()
-    time.sleep(1)
+
+    def durabilities():
+        return [each.qos_profile.durability for each in rig.node.get_subscriptions_info_by_topic(publisher.topic_name)]
+
+    rig.wait_for(lambda: durabilities() == [qos.LATCHED.durability] and publisher.get_subscription_count())
+    assert publisher.wait_for_all_acked(Duration(seconds=60))
+    robot.settle()
     robot.play([0])
     depth = to_keyframe(rig.wait_for(lambda: keyframes)[0]).frame.unpacked().depth
     np.testing.assert_array_equal(depth == MASKED, mask[..., 0].repeat(4, 0).repeat(4, 1) > 0)

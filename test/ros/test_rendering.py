@@ -6,7 +6,7 @@ import pytest
 from command import splat_slam
 from geometry_msgs.msg import Pose, PoseStamped, Quaternion
 from rclpy.qos import QoSProfile
-from robot import OPTICAL, Robot, pixels
+from robot import OPTICAL, Robot, meet, pixels
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from splat_slam.srv import Render, SaveMap
 from std_srvs.srv import Trigger
@@ -29,9 +29,8 @@ def robot(new_rig):
             rig.start(name)
         robot = Robot(rig, frames=120)
         robot.updates = rig.record(msg.MapUpdate, "map_update")
-        robot.connect().play(range(100))
-        rig.wait_for(lambda: rig.health("mapping").get("keyframes", "0") != "0")
-        rig.wait_until_settled("render", "tracking")
+        robot.watch_keyframes().connect().play(range(100))
+        robot.wait_for_map("render", "tracking")
         yield robot
 
 
@@ -65,7 +64,7 @@ def test_it_equals_the_command_line(robot, tmp_path):
 def test_other_intrinsics_frames_and_axes(robot):
     whole, T_map_dock = pixels(render(robot, robot.pose(30)).depth[0]), from_twist(np.array([1, 2, 3, 0.1, 0.2, 2.0]))
     robot.broadcast("map", "dock", T_map_dock)
-    robot.settle()
+    robot.settle("render")
     T_dock_body = invert(T_map_dock) @ robot.pose(30) @ invert(T_BODY_OPTICAL)
     part = render(robot, T_dock_body, frame_id="dock", body_axes=True, camera=CameraInfo(**SMALL))
     assert np.nanmedian(np.abs(pixels(part.depth[0]) - whole[82:157, 110:211])) < 1e-4
@@ -159,8 +158,7 @@ def test_the_live_view_follows_from_behind_or_goes_where_it_is_sent(robot):
 
 def test_a_flood_of_requests_is_refused_in_part_while_tracking_goes_on(robot):
     client = robot.rig.node.create_client(Render, "render", qos_profile=QoSProfile(depth=100))
-    robot.rig.wait_for(client.service_is_ready)
-    robot.settle()
+    meet(robot.rig, Render, "render")
     futures = [client.call_async(Render.Request(poses=[pose_message(robot.pose(30))] * 4)) for _ in range(100)]
     assert robot.play(range(100, 120)) == [msg.Status.GOOD] * 20
     robot.rig.wait_for(lambda: all(future.done() for future in futures))
