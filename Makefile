@@ -3,10 +3,17 @@ RUN := scripts/with-env
 ROS := .venv/ros/$(shell scripts/setup-ros --kind).built
 DEMO := out/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: setup demo lint test test-colcon docs pins
+# At the mapping node's priority, which would starve beside anything higher.
+YIELDING := nice -n 10 $(RUN)
+PYTEST := pytest -p xdist -n 2 --dist loadfile
 
-setup: $(ROS)
-	$(RUN) splat-slam doctor
+.PHONY: setup kernels demo lint test test-nodes test-library test-colcon docs pins
+
+setup: $(ROS) kernels
+
+# Needs no ROS, so that `make -j2` compiles both at once.
+kernels: .venv/installed
+	.venv/bin/splat-slam doctor
 
 .venv/installed: setup.py requirements/runtime.in requirements/dev.in requirements/pins.txt
 	$(PYTHON) -c 'import sys; sys.exit(None if (3, 10) <= sys.version_info[:2] <= (3, 12) else "Use Python 3.10 to 3.12: make PYTHON=python3.12")'
@@ -26,15 +33,22 @@ demo: setup
 lint: $(ROS)
 	$(RUN) ruff check
 	$(RUN) ruff format --check
-	$(RUN) mypy
+	$(YIELDING) mypy
 	$(RUN) lint-imports
 
-test: setup lint
-	$(RUN) pytest -p xdist -n 3
+# The node tests mostly wait, and the others use the time.
+test: setup
+	$(MAKE) --no-print-directory --jobs 2 --output-sync --assume-old kernels test-nodes lint test-library
 
-# Apart from `test`, because it compiles the package twice.
+test-nodes: setup
+	$(if $(findstring none,$(ROS)),@echo "The node tests need ROS.",$(RUN) $(PYTEST) test/ros)
+
+test-library: setup
+	$(YIELDING) $(PYTEST) --ignore test/ros
+
+# Apart from `test`, because it compiles the interfaces again.
 test-colcon: $(ROS)
-	SPLAT_SLAM_COLCON=1 $(RUN) pytest test/packaging/test_install.py
+	SPLAT_SLAM_COLCON=1 $(YIELDING) pytest test/packaging/test_install.py -k bare_colcon
 
 docs: $(ROS)
 	$(RUN) python scripts/settings_page.py > docs/settings.md

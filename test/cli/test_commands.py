@@ -13,10 +13,12 @@ import numpy as np
 import pytest
 import torch
 from command import COMMAND, contents, refusal, splat_slam
+from numba.core.caching import UserProvidedCacheLocator
 
 from splat_slam.geometry.camera import Camera, Pinhole
 from splat_slam.io.calibration import Calibration, write_calibration
 from splat_slam.io.map_file import load_map
+from splat_slam.kernels.compiler import CACHE_FOLDER
 
 ROOT = Path(__file__).parents[2]
 FILES = {
@@ -162,6 +164,16 @@ def test_a_generated_recording_can_be_run(tmp_path):
     assert "Trajectory error" in splat_slam("run", tmp_path / "in", "--out", tmp_path / "out").stdout
 
 
+def share_kernels(site, cache):
+    """Numba files kernels under their source's path, so it would compile them all again for a copy."""
+    for package in (ROOT / "splat_slam").rglob("__init__.py"):
+        ours, theirs = map(
+            UserProvidedCacheLocator.get_suitable_cache_subpath, (package, site / package.relative_to(ROOT))
+        )
+        for folder in CACHE_FOLDER.glob(f"*/{ours}"):
+            shutil.copytree(folder, cache / CACHE_FOLDER.name / folder.parent.name / theirs)
+
+
 def test_a_built_wheel_runs_outside_the_checkout(tmp_path):
     source = tmp_path / "source"
     for name in "splat_slam", "requirements":
@@ -171,7 +183,9 @@ def test_a_built_wheel_runs_outside_the_checkout(tmp_path):
     install = "install", "--no-deps", "--no-index", "--no-build-isolation", "--target", tmp_path / "site", source
     subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
     shutil.rmtree(source)
-    options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(tmp_path / "site")}, "text": True}
+    share_kernels(tmp_path / "site", tmp_path / "cache")
+    variables = {"PYTHONPATH": str(tmp_path / "site"), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    options = {"cwd": tmp_path, "env": os.environ | variables, "text": True}
     where = subprocess.check_output([sys.executable, "-c", "import splat_slam; print(splat_slam.__file__)"], **options)
     assert where.startswith(str(tmp_path))
     subprocess.check_output(

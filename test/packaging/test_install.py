@@ -53,30 +53,36 @@ def test_colcon_sees_one_package(tmp_path):
 
 
 @pytest.mark.skipif(not os.environ.get("SPLAT_SLAM_COLCON"), reason="compiles for a minute; run `make test-colcon`")
-@pytest.mark.parametrize("option", ["", "--symlink-install"])
-def test_a_bare_colcon_build_installs_everything(tmp_path, option):
+def test_a_bare_colcon_build_installs_everything(tmp_path):
     source = clone(tmp_path / "src" / "splat_slam")
     variables = {}
     if WHEELS:  # mended from outside, so that the command stays bare
         toolchain = tmp_path / "wheels.cmake"
         toolchain.write_text(f'set(CMAKE_PROJECT_INCLUDE "{ROOT}/cmake/wheels/includes.cmake")')
         variables = {"CMAKE_TOOLCHAIN_FILE": str(toolchain), "CMAKE_PREFIX_PATH": sys.prefix}
-    run(f"colcon build {option}", tmp_path, **variables)
+    for option in "", "--symlink-install":
+        run(f"colcon build {option}", tmp_path, **variables)
+        check_workspace(tmp_path, source)
+        # What was compiled stays. The copy of the Python package would be in the way of a link.
+        for folder in "install", "build/splat_slam/ament_cmake_python/splat_slam/splat_slam":
+            subprocess.run(["rm", "-r", tmp_path / folder], check=True)
 
-    prefix = tmp_path / "install" / "splat_slam"
+
+def check_workspace(workspace, source):
+    prefix = workspace / "install" / "splat_slam"
     assert all(os.access(prefix / "lib" / "splat_slam" / name, os.X_OK) for name in NODES)
     shared = [*source.glob("launch/*"), *source.glob("config/*"), *source.glob("rviz/*")]
     for path in *shared, source / "requirements" / "runtime.in":
         assert (prefix / "share" / "splat_slam" / path.relative_to(source)).read_bytes() == path.read_bytes()
 
     sourced = ". install/setup.bash && "
-    assert run(sourced + "command -v splat-slam", tmp_path).strip() == str(prefix / "bin" / "splat-slam")
-    assert "doctor" in run(sourced + "splat-slam --help", tmp_path)
+    assert run(sourced + "command -v splat-slam", workspace).strip() == str(prefix / "bin" / "splat-slam")
+    assert "doctor" in run(sourced + "splat-slam --help", workspace)
     check = (
         "import splat_slam.srv, rclpy.serialization as s; s.serialize_message(splat_slam.srv.Render.Request());"
         "print(splat_slam.__path__[0])"
     )
-    package = Path(run(f'{sourced}python -c "{check}"', tmp_path).strip())
+    package = Path(run(f'{sourced}python -c "{check}"', workspace).strip())
     assert prefix in package.parents
     assert (package / "evaluation" / "report.html").is_file()
-    run(f'{sourced}cd "{source}" && python -c "{check}"', tmp_path)  # where the sources come first on the path
+    run(f'{sourced}cd "{source}" && python -c "{check}"', workspace)  # where the sources come first on the path
