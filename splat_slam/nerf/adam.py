@@ -1,6 +1,5 @@
 """Adam, for parameters of which a step touches only some."""
 
-import numpy as np
 
 from splat_slam.arrays import Array
 from splat_slam.kernels.compiler import kernel
@@ -22,7 +21,7 @@ class Adam:
 
     def step(self, rate: float, part: int = 0, parts: int = 1) -> None:
         arrays = self._values, self._gradient, self._means, self._squares
-        _step(rate, *(np.split(each, parts)[part] for each in arrays))
+        _step(rate, *(each.reshape(parts, -1)[part] for each in arrays))
 
 
 @kernel

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.ndimage import maximum_filter
 
 from splat_slam.arrays import Array
 from splat_slam.kernels.compiler import kernel
@@ -16,8 +17,8 @@ SPLIT_AT_RAYS = 400_000, 3_000_000
 """Cells are halved once there are rays enough to visit the smaller ones."""
 FADING = 0.94
 """For each sample that asks for less than its cell has."""
-STALE_SHARE = 0.3
-"""A cell that no ray has reached since this share of training is hidden: what it holds is left from the first fog."""
+STALE_SHARE = 0.4
+"""A cell that half the light of no ray has reached since this share of training holds only what early fog left."""
 
 
 class CoarseGrid:
@@ -37,7 +38,8 @@ class CoarseGrid:
 
     def in_sight(self) -> Array:
         """The chances, without what the photos do not show."""
-        return self.chances * (self._reached_at > STALE_SHARE * self._rays)
+        # A surface goes on for a little behind the place where half of the light is gone.
+        return self.chances * maximum_filter(self._reached_at > STALE_SHARE * self._rays, size=3)
 
 
 def _split(cells: Array) -> Array:
@@ -51,4 +53,6 @@ def _learn(samples: Array, notes: Array, thickness: float, now: float, chances: 
         if light >= SPENT:
             step = notes[row, THICKNESS] * samples[row, CHANCE]
             wanted = CERTAIN * min(1.0, step * math.sqrt(light) / thickness)
-            chances[cell], reached_at[cell] = int(max(wanted, FADING * chances[cell])), now
+            chances[cell] = int(max(wanted, FADING * chances[cell]))
+        if light >= 0.5:
+            reached_at[cell] = now

@@ -8,7 +8,18 @@ import numpy as np
 
 from splat_slam.arrays import Array
 from splat_slam.kernels.compiler import helper, kernel
-from splat_slam.kernels.lanes import WIDTH, Lanes, absolute, floor, lane_numbers, load, store, store_where, where
+from splat_slam.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    absolute,
+    floor,
+    lane_numbers,
+    load,
+    prefetch,
+    store,
+    store_where,
+    where,
+)
 from splat_slam.kernels.memory import aligned_empty
 from splat_slam.nerf.sampling import X, Y, Z
 
@@ -17,6 +28,7 @@ LEVELS, ENTRIES, FEATURES = len(CELLS_PER_UNIT), 2**16, WIDTH // 2
 HASH_Y, HASH_Z = 27534, 25359  # vertices that share an entry are far apart
 TABLE_SHAPE = LEVELS, ENTRIES + 2, FEATURES
 """The last entry's neighbour follows it, and one more keeps each level on a cache line."""
+PREFETCH_ROWS = 12
 POSITION_INPUTS, DIRECTION_INPUTS = WIDTH + LEVELS * FEATURES, WIDTH
 
 
@@ -76,10 +88,20 @@ def _edge(cell: tuple[int, Lanes, float, float], level: int, edge: int) -> tuple
     return (level * TABLE_SHAPE[1] + entry) * FEATURES, along_x * weight
 
 
+@helper
+def _fetch_ahead(samples: Array, row: int, level: int, table: Array) -> None:
+    cell = _cell(samples, min(row + PREFETCH_ROWS, len(samples) - 1), level)
+    for edge in range(4):
+        index = _edge(cell, level, edge)[0]
+        prefetch(table, index)
+        prefetch(table, index + FEATURES)
+
+
 @kernel
 def _interpolate(samples: Array, table: Array, halves: Array, inputs: Array) -> None:
     for level in range(LEVELS):
         for row in range(len(samples)):
+            _fetch_ahead(samples, row, level, table)
             cell, total = _cell(samples, row, level), 0.0 * lane_numbers()
             for edge in range(4):
                 index, weights = _edge(cell, level, edge)
@@ -90,15 +112,11 @@ def _interpolate(samples: Array, table: Array, halves: Array, inputs: Array) -> 
             store_where(inputs, row * POSITION_INPUTS + WIDTH + level * FEATURES, lane_numbers() < FEATURES, features)
 
 
-def empty_input_gradients(count: int) -> Array:
-    """[count, POSITION_INPUTS], with room behind it for `add_table_gradient` to load whole lanes."""
-    return aligned_empty(count + 1, POSITION_INPUTS)[:count]
-
-
 @kernel
 def add_table_gradient(level: int, samples: Array, input_gradients: Array, gradient: Array) -> None:
-    """Adds to one level of `gradient`, which has the table's shape."""
+    """Adds to one level of `gradient`, which has the table's shape. `input_gradients` is from `Network.backward`."""
     for row in range(len(samples)):
+        _fetch_ahead(samples, row, level, gradient)
         cell, at = _cell(samples, row, level), row * POSITION_INPUTS + WIDTH + level * FEATURES
         twice = where(lane_numbers() < FEATURES, load(input_gradients, at), load(input_gradients, at - FEATURES))
         for edge in range(4):

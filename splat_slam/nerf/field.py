@@ -18,9 +18,11 @@ from splat_slam.nerf.region import Region
 from splat_slam.nerf.sampling import Rays, Sampler, directions_through, inverse_distance_at
 from splat_slam.splats.cpu.layout import ALPHA_PLANE, DEPTH_PLANE, PLANES
 
-DENSITY_SHAPE, COLOR_SHAPE = (POSITION_INPUTS, CHANNELS), (CHANNELS + DIRECTION_INPUTS, 3)
+DENSITY_SHAPE, COLOR_SHAPE = (POSITION_INPUTS, CHANNELS), (CHANNELS + DIRECTION_INPUTS, CHANNELS)
 """The networks' inputs and outputs."""
 RAYS_PER_CALL, SAMPLES_PER_ROUND, MIN_QUOTA = 512, 2048, 4
+HAZE = 0.2
+"""Training makes all that the photos show opaque, so a ray with less opacity met nothing that they show."""
 
 
 class Round(NamedTuple):
@@ -73,7 +75,8 @@ class Field:
             density = self.density.forward(encode_positions(samples, self.table))
             rounds.append(Round(samples, density, blend.add(samples, density.outputs)))
         shading = self.color.forward(np.hstack([blend.sums, encode_directions(rays.directions)]))
-        return Trace(blend.sums[:, COLOR] + blend.sums[:, OPACITY, None] * shading.outputs, blend, shading, rounds)
+        color = blend.sums[:, COLOR] + blend.sums[:, OPACITY, None] * shading.outputs[:, COLOR]
+        return Trace(color, blend, shading, rounds)
 
     def _draw(self, first: int, end: int, T_world_camera: Pose, pinhole: Pinhole, planes: Array) -> None:
         origin = self.region.from_world(T_world_camera[:3, 3]).astype(np.float32)
@@ -85,3 +88,4 @@ class Field:
             opacity, inverse_distance = 1 - blend.light, inverse_distance_at(blend.surfaces) / self.region.unit_m
             planes[:DEPTH_PLANE, part], planes[ALPHA_PLANE, part] = color.T, opacity
             planes[DEPTH_PLANE, part] = opacity * stretch * inverse_distance
+            planes[:, part] *= opacity > HAZE

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from splat_slam.arrays import Array
+from splat_slam.kernels.memory import aligned_empty
 from splat_slam.nerf.compositing import CHANNELS, COLOR, OPACITY, composite_backward
-from splat_slam.nerf.encoding import empty_input_gradients
 from splat_slam.nerf.field import Field, Trace
 from splat_slam.nerf.network import Network
 
@@ -41,19 +41,20 @@ class Gradients(NamedTuple):
 
 
 def gradients_of(field: Field, trace: Trace, goal: Goal) -> Gradients:
-    opacity, shading = trace.blend.sums[:, OPACITY, None], trace.shading.outputs
+    opacity, shading = trace.blend.sums[:, OPACITY, None], trace.shading.outputs[:, COLOR]
     errors = goal.gains * trace.color + (1 - opacity) * goal.backdrops - goal.colors
     by_color = errors * goal.gains
     found = Gradients(field.density.zeros(), field.color.zeros(), [], by_color * trace.color)
 
-    by_shading = by_color * opacity + SHADING_COST * shading
+    by_shading = np.zeros_like(trace.shading.outputs)
+    by_shading[:, COLOR] = by_color * opacity + SHADING_COST * shading
     by_sums = field.color.backward(trace.shading, by_shading, found.color)[:, :CHANNELS].copy()
     by_sums[:, COLOR] += by_color
     by_sums[:, OPACITY] += (by_color * shading - errors * goal.backdrops).sum(axis=1)
 
     behind = np.zeros(len(errors), np.float32)
     for samples, density, notes in reversed(trace.rounds):
-        by_outputs, by_inputs = np.empty_like(density.outputs), empty_input_gradients(len(samples))
+        by_outputs = aligned_empty(len(samples), CHANNELS)
         composite_backward(samples, density.outputs, notes, by_sums, goal.targets, goal.pulls, behind, by_outputs)
-        found.inputs.insert(0, field.density.backward(density, by_outputs, found.density, by_inputs))
+        found.inputs.insert(0, field.density.backward(density, by_outputs, found.density))
     return found

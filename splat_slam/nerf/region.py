@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from splat_slam.arrays import Array
-from splat_slam.geometry.pose import invert, transform
-from splat_slam.map.photos import Photo, PhotoSet
+from splat_slam.map.photos import PhotoSet
+from splat_slam.nerf.hints import in_view, thinned
 
-MAX_PHOTOS, MAX_POINTS = 64, 20_000
+MAX_PHOTOS = 64
 OUTLIER_PERCENT, PADDING = 2, 1.1
 MIN_HALF_SIDE, MAX_HALF_SIDE = 0.25, 1000.0
 RIM_SHARE = 0.3
@@ -30,11 +30,10 @@ class Region:
     @staticmethod
     def around(photos: PhotoSet) -> Region:
         cameras = np.array([photo.T_world_camera[:3, 3] for photo in photos.photos])
-        points = photos.points[:: len(photos.points) // MAX_POINTS + 1].astype(float)
-        points = points[np.isfinite(points).all(axis=1)]
-        some = photos.photos[:: len(photos.photos) // MAX_PHOTOS + 1]
+        points, some = thinned(photos)[0], photos.photos[:: len(photos.photos) // MAX_PHOTOS + 1]
+        seen = (in_view(points, photo.camera.pinhole, photo.T_world_camera)[2] for photo in some)
         # The lower quartile, because points behind walls are in view too.
-        near = [np.percentile(depths, 25) for photo in some if len(depths := _depths_in_view(photo, points))]
+        near = [np.percentile(depths, 25) for depths in seen if len(depths)]
         unit_m = float(np.median(near) if near else np.ptp(cameras, axis=0).max()) or 1.0
         if not near:
             points = np.concatenate([cameras - unit_m, cameras + unit_m])
@@ -53,10 +52,3 @@ class Region:
 
     def from_world(self, points: Array) -> Array:
         return (points - self.centre) / self.unit_m
-
-
-def _depths_in_view(photo: Photo, points: Array) -> Array:
-    seen, pinhole = transform(invert(photo.T_world_camera), points), photo.camera.pinhole
-    seen = seen[seen[:, 2] > 0]
-    pixels = pinhole.project(seen)
-    return seen[((pixels >= 0) & (pixels < (pinhole.width, pinhole.height))).all(axis=1), 2]

@@ -23,16 +23,17 @@ from splat_slam.nerf.pool import Batch, RayPool
 from splat_slam.nerf.region import Region
 
 # Each pair is the value at the start and at the end of the time budget, with a geometric sweep between.
-TABLE_RATE, NETWORK_RATE, EXPOSURE_RATE = (0.04, 0.004), (0.006, 0.0005), (0.001, 0.0001)
+TABLE_RATE, NETWORK_RATE, EXPOSURE_RATE = (0.08, 0.005), (0.006, 0.0005), (0.001, 0.0001)
 BATCHES = 2, 8
 """Of RAYS_PER_CALL rays, in a step."""
 LEAST_CHANCE = 1 / 64, 1 / 256
 """Of a sample where the coarse grid expects nothing, which is how it finds what it has missed."""
 THICKNESS = 0.5, 0.2
 """The sigma · delta that the coarse grid aims at for a sample in full light."""
-SHARPENING = 0.02, 0.1
+SHARPENING = 0.002, 0.03
 """The pull of a ray's weights towards its own surface, where it has no depth."""
-DEPTH_PULL = 0.3
+DEPTH_PULL, HINT_PULL = 0.3, (1.0, 0.02)
+"""The pull towards measured depth, and towards a sparse point, which only has to start the shape off right."""
 
 
 def train_field(photos: PhotoSet, progress: Iterable[float], workers: Workers) -> Field:
@@ -48,7 +49,7 @@ def train_field(photos: PhotoSet, progress: Iterable[float], workers: Workers) -
 class Trainer:
     def __init__(self, photos: PhotoSet, workers: Workers) -> None:
         self._workers, self._rng, region = workers, np.random.default_rng(0), Region.around(photos)
-        self._pool, self._coarse = RayPool(photos.photos, region, np.random.default_rng(1)), CoarseGrid(region)
+        self._pool, self._coarse = RayPool(photos, region, np.random.default_rng(1)), CoarseGrid(region)
         table = aligned_empty(*TABLE_SHAPE)
         table[:] = 0
         density, color = Network.random(*DENSITY_SHAPE, self._rng), Network.random(*COLOR_SHAPE, self._rng)
@@ -79,12 +80,13 @@ class Trainer:
     def _learn(self, batch: Batch, share: float, seed: int) -> tuple[Batch, list[Round], Gradients]:
         trace = self._field.trace(batch.rays, _swept(LEAST_CHANCE, share))
         has_depth, surfaces = batch.places < 1, trace.blend.surfaces
+        depth_pulls = np.where(batch.is_hint, _swept(HINT_PULL, share), DEPTH_PULL)
         goal = Goal(
             batch.colors,
             gains=np.exp(self._log_gains[batch.photos]),
             backdrops=np.random.default_rng(seed).random(batch.colors.shape, np.float32),
             targets=np.where(has_depth, batch.places, surfaces),
-            pulls=np.where(has_depth, DEPTH_PULL, _swept(SHARPENING, share) * (surfaces < 1)).astype(np.float32),
+            pulls=np.where(has_depth, depth_pulls, _swept(SHARPENING, share) * (surfaces < 1)).astype(np.float32),
         )
         return batch, trace.rounds, gradients_of(self._field, trace, goal)
 
