@@ -17,7 +17,6 @@ from splat_slam.io.output import check_output, free_place
 from splat_slam.io.ply import write_splats
 from splat_slam.kernels.workers import Workers
 from splat_slam.map.budget import hold_to_budget
-from splat_slam.map.renderer import Renderer
 from splat_slam.map.replica import Replica
 from splat_slam.map.view import View
 from splat_slam.process import catch_stop_signals, claim_process, thread_count
@@ -58,9 +57,9 @@ def refine_model(path: Path, settings: Settings, options: RefineOptions, started
     subject = open_subject(path, options.holdout, options.recording, settings)
     truth, photos = ground_truth(subject.recording) if subject.recording else None, subject.photos.photos
     minutes, kind = settings.refine.minutes, "keyframes" if subject.saved else "photographs"
+    stop = catch_stop_signals()
     console.print(f"{path}: {len(photos)} {kind}, for {minutes:g} minutes in all. Ctrl-C keeps the best so far.")
 
-    stop = catch_stop_signals()
     clock, views = Clock(started + 60 * minutes, stop), len(subject.held_out_stamps_ns) + SHOWN_VIEWS
     megapixels = views * max(photo.camera.pinhole.area for photo in photos) / 1e6
     progress = with_share(clock.shares(SAVING_STEPS + VIEW_STEPS_PER_MEGAPIXEL[options.model] * megapixels), "Training")
@@ -96,7 +95,7 @@ def _train_splats(subject: Subject, settings: Settings, progress: Iterable[float
         saved = maps.refined_map(subject.saved, refined, trajectory)
     else:
         saved = maps.map_of_photos(refined, trajectory, sorted(subject.held_out_stamps_ns))
-    renderer = Renderer(replica := Replica(saved.snapshot))
+    replica = Replica(saved.snapshot)
 
     def save(folder: Path) -> Path:
         save_map(folder / MAP, saved)
@@ -104,7 +103,7 @@ def _train_splats(subject: Subject, settings: Settings, progress: Iterable[float
         return folder / MAP
 
     def draw(stamp_ns: int) -> View:
-        return retake(renderer, refined, moments[stamp_ns], subject.cameras[stamp_ns])
+        return retake(replica, refined, moments[stamp_ns], subject.cameras[stamp_ns])
 
     figures: dict[str, float] = {"gaussians": sum(chunk.count for chunk in saved.snapshot.chunks)}
     if any(moment.velocity.any() for moment in moments.values()):

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from splat_slam.arrays import Array
 from splat_slam.config.settings import Settings
 from splat_slam.datasets.drawable import open_map
@@ -12,11 +14,13 @@ from splat_slam.datasets.open import open_recording
 from splat_slam.datasets.recording import Recording, is_held_out
 from splat_slam.errors import InputError, blaming
 from splat_slam.geometry.camera import Camera
-from splat_slam.geometry.trajectory import Trajectory
+from splat_slam.geometry.trajectory import Trajectory, nearest_stamps
 from splat_slam.map.photos import PhotoSet
 from splat_slam.map.saved import SavedMap
 from splat_slam.refining.maps import start_from
 from splat_slam.sensor.frame import Frame
+
+SAME_STAMP_NS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -58,11 +62,15 @@ def _of_map(path: Path, holdout: bool) -> Subject:
 
 
 def _with_recording(subject: Subject, recording: Recording) -> Subject:
-    indices = {stamp_ns: index for index, stamp_ns in enumerate(recording.stamps_ns)}
-    shared = [stamp_ns for stamp_ns in indices if subject.cameras.get(stamp_ns) == recording.camera]
-    if not shared:
+    stamps_ns = subject.trajectory.stamps_ns
+    pairs = zip(stamps_ns.tolist(), *nearest_stamps(stamps_ns, np.array(recording.stamps_ns)))
+    frames = {
+        stamp_ns: partial(recording.read, int(index))
+        for stamp_ns, index, gap_ns in pairs
+        if gap_ns < SAME_STAMP_NS and subject.cameras[stamp_ns].pinhole == recording.camera.pinhole
+    }
+    if not frames:
         raise InputError(f"{recording.name}: the map was not made from it; no frame has the same stamp and camera")
-    frames = {stamp_ns: partial(recording.read, indices[stamp_ns]) for stamp_ns in shared}
     return replace(subject, frames=subject.frames | frames, recording=recording)
 
 

@@ -4,6 +4,7 @@ import io
 import itertools
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -45,6 +46,7 @@ class _ChunkEntry(BaseModel):
     id: Id
     version: Count
     anchor_id: Id
+    is_guess: bool = False
 
 
 class _KeyframeEntry(BaseModel):
@@ -81,7 +83,7 @@ def save_map(path: Path, saved: SavedMap) -> None:
         epoch=snapshot.epoch,
         sequence=snapshot.sequence,
         last_keyframe_id=snapshot.last_keyframe_id,
-        chunks=[_ChunkEntry(id=each.id, version=each.version, anchor_id=each.anchor_id) for each in snapshot.chunks],
+        chunks=[_ChunkEntry.model_validate(each, from_attributes=True) for each in snapshot.chunks],
         keyframes=[_describe(keyframe) for keyframe in saved.keyframes],
         fragments=snapshot.fragments,
         hosts=saved.hosts,
@@ -137,7 +139,8 @@ def _assemble(index: _Index, tensors: dict[str, Array], blobs: dict[str, Blob]) 
         is_snapshot=True,
         anchors=dict(zip(ids, take_poses(tensors, "anchors/T_world_anchor", len(ids)))),
         chunks=tuple(
-            Chunk.of(c.id, c.version, c.anchor_id, blobs[f"chunks/{c.id}"], index.degree) for c in index.chunks
+            replace(Chunk.of(c.id, c.version, c.anchor_id, blobs[f"chunks/{c.id}"], index.degree), is_guess=c.is_guess)
+            for c in index.chunks
         ),
         removed_chunk_ids=(),
         color_gain=take(tensors, "color_gain", np.float64, 3),

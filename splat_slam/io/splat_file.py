@@ -14,10 +14,9 @@ from splat_slam.io.ply import MARK
 from splat_slam.io.ply_reader import PlyReader
 from splat_slam.io.trajectory import MAX_POSITION_M
 from splat_slam.map.keyframe import WORLD
-from splat_slam.map.partition import partition
-from splat_slam.map.update import Chunk, MapUpdate
+from splat_slam.map.update import MapUpdate, chunks_of
 from splat_slam.splats import harmonics
-from splat_slam.splats.table import COLOR, LOG_SCALE, LOGIT, MEAN, QUAT, ROWS
+from splat_slam.splats.table import COLOR, LOG_SCALE, LOGIT, QUAT, ROWS
 
 MAX_SPLATS = 50_000_000
 BASE_NAMES = (
@@ -51,7 +50,10 @@ def read_splats(path: Path) -> SplatFile:
             table[:, end : (end := end + part.shape[1])] = part
         if not end:
             raise InputError("holds no splats" + (" whose numbers are finite" if count else ""))
-    return SplatFile(replace(MapUpdate.empty(0), chunks=_chunks(table, end)), camera, count - end)
+    chunks = chunks_of(
+        table if end == count else table[:, :end].copy(), WORLD, max_extent_m=np.inf
+    )  # a file's unit is not known
+    return SplatFile(replace(MapUpdate.empty(0), chunks=tuple(chunks)), camera, count - end)
 
 
 def _row_names(reader: PlyReader) -> list[str]:
@@ -103,9 +105,3 @@ def _to_table(block: Array, names: list[str], is_foreign: bool) -> Array:
 def _thickness(block: Array) -> Array:
     """2DGS has discs, with two scales."""
     return np.minimum(block["scale_0"], block["scale_1"]) + LOG_DISC_THICKNESS
-
-
-def _chunks(table: Array, count: int) -> tuple[Chunk, ...]:
-    """Parted by number alone: a file's unit is not known, and its sky would get a chunk for each splat."""
-    parts = partition(table[MEAN, :count] / np.float32(MAX_POSITION_M), np.arange(count))
-    return tuple(Chunk.pack(id, 0, WORLD, table.take(columns, axis=1)) for id, columns in enumerate(parts))

@@ -1,6 +1,7 @@
 """Views of the map."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Renderer:
     def planes(
         self, T_world_camera: Pose, camera: Pinhole, stride: int = 1, boxes: Boxes[Chunk] | None = None
     ) -> Array:
-        """As `Raster.image` describes them, of the main fragment unless other chunks' `boxes` are given.
+        """As `Raster.image` describes them, of the main fragment's measured chunks unless other `boxes` are given.
 
         `stride` says that `camera` takes every so many pixels of a larger one.
         """
@@ -43,7 +44,11 @@ class Renderer:
         """The map through the camera's lens."""
         lens = lens_for(camera)
         planes = self._draw(self._replica.boxes(), T_world_camera, lens.pinhole, FILTER_PX2)
-        view = lens.view(planes, self._replica.color_gain, self._workers, self._fade_alpha)
+        finish = partial(lens.view, gain=self._replica.color_gain, workers=self._workers, fade_alpha=self._fade_alpha)
+        view = finish(planes)
+        if self._replica.has_guesses:
+            filled = self._draw(self._replica.boxes(with_guesses=True), T_world_camera, lens.pinhole, FILTER_PX2)
+            view = replace(view, color=finish(filled).color)
         return replace(view, normals=lens.normals(planes)) if with_normals else view
 
     def _draw(self, boxes: Boxes[Chunk], T_world_camera: Pose, camera: Pinhole, filter_px2: float) -> Array:

@@ -23,12 +23,12 @@ class Replica:
         self.nearby_anchor_ids: frozenset[int] = frozenset()
         self.color_gain: Array = np.ones(3)
         self._chunks: dict[int, Chunk] = {}
-        self._boxes: Boxes[Chunk] | None = None
+        self._boxes: dict[bool, Boxes[Chunk]] = {}
         if snapshot:
             self.apply(snapshot)
 
     def apply(self, update: MapUpdate) -> None:
-        self._boxes = None
+        self._boxes = {}
         if update.is_snapshot:
             self._chunks = {}
             # A mapper that resumes from a file is behind for a while, and poses still hang on its later anchors.
@@ -59,10 +59,16 @@ class Replica:
     def chunks(self, fragment: int = MAIN) -> list[Chunk]:
         return [chunk for chunk in self._in_order() if self.fragments.get(chunk.anchor_id, MAIN) == fragment]
 
-    def boxes(self) -> Boxes[Chunk]:
+    def boxes(self, with_guesses: bool = False) -> Boxes[Chunk]:
         """Of the main fragment."""
-        self._boxes = self._boxes or Boxes(self.chunks(), self.anchors)
-        return self._boxes
+        if with_guesses not in self._boxes:
+            chunks = (chunk for chunk in self.chunks() if with_guesses or not chunk.is_guess)
+            self._boxes[with_guesses] = Boxes(chunks, self.anchors)
+        return self._boxes[with_guesses]
+
+    @property
+    def has_guesses(self) -> bool:
+        return any(chunk.is_guess for chunk in self._chunks.values())
 
     def tables(self) -> Iterator[Array]:
         """The Gaussians of each chunk whose place is known, in the world and at the mean exposure."""

@@ -34,6 +34,8 @@ class Chunk:
     """A table of Gaussians, row by row."""
     degree: int = 0
     """Of its harmonics. All chunks of a map have the same."""
+    is_guess: bool = False
+    """They fill in what had colour but no depth, so they give a picture its colour, and give nobody a distance."""
 
     @staticmethod
     def pack(id: int, version: int, anchor_id: int, table: Array) -> Chunk:

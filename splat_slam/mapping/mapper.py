@@ -136,20 +136,20 @@ class Mapper:
             frozenset(chunk.anchor_id for chunk in nearby),
         )
 
-    def _on(self, nodes: Container[int]) -> list[LiveChunk]:
-        hosts = self.graph.hosts
-        return [chunk for chunk in self._store.chunks.values() if hosts.get(chunk.anchor_id, chunk.anchor_id) in nodes]
+    def _on(self, nodes: Container[int], with_guesses: bool = False) -> list[LiveChunk]:
+        hosts, chunks = self.graph.hosts, (c for c in self._store.chunks.values() if with_guesses or not c.is_guess)
+        return [chunk for chunk in chunks if hosts.get(chunk.anchor_id, chunk.anchor_id) in nodes]
 
     def _in_world(self, chunk: LiveChunk) -> Array:
         return gaussians.transformed(self.graph.anchors[chunk.anchor_id], self._store.table(chunk)[PARAMETERS])
 
-    def _scene(self, pose: AnchoredPose, camera: Pinhole) -> tuple[list[LiveChunk], Scene]:
-        nearby, anchors = self._on(self.graph.near(pose.anchor_id)), self.graph.anchors
+    def _scene(self, pose: AnchoredPose, camera: Pinhole, with_guesses: bool = False) -> tuple[list[LiveChunk], Scene]:
+        nearby, anchors = self._on(self.graph.near(pose.anchor_id), with_guesses), self.graph.anchors
         chunks, poses = Boxes(nearby, anchors).in_view(pose.in_world(anchors), camera)
         return chunks, Scene([self._store.table(chunk) for chunk in chunks], poses, degree=self._store.degree)
 
     def _fade(self, pose: AnchoredPose, image: IdealImage, gone: Array | None) -> None:
-        chunks, scene = self._scene(pose, image.camera)
+        chunks, scene = self._scene(pose, image.camera, with_guesses=True)
         for number in changes.fade(scene, image, gone):
             table, kept = scene.tables[number], density.is_kept(scene.tables[number])
             self._store.replace(chunks[number], table if kept.all() else table.compress(kept, axis=1))

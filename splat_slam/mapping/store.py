@@ -1,7 +1,7 @@
 """The mapper's chunks, each a training table in its anchor's frame."""
 
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class LiveChunk:
     id: int
     anchor_id: int
     bounds: Array
+    is_guess: bool
     published: Chunk | None = None
 
 
@@ -47,17 +48,17 @@ class ChunkStore:
             self.touch(chunk)
         else:
             self._remove(chunk)
-            self._insert(table, chunk.anchor_id)
+            self._insert(table, chunk.anchor_id, chunk.is_guess)
 
     def add(self, table: Array, anchor_id: int) -> None:
         """New Gaussians fill up the anchor's small chunks."""
         if table.shape[1]:
-            own = [chunk for chunk in self.chunks.values() if chunk.anchor_id == anchor_id]
+            own = [chunk for chunk in self.chunks.values() if chunk.anchor_id == anchor_id and not chunk.is_guess]
             small = [chunk for chunk in own if self.table(chunk).shape[1] < MAX_CHUNK_GAUSSIANS // 2]
-            self._insert(np.concatenate([table, *map(self._remove, small)], axis=1), anchor_id)
+            self._insert(np.concatenate([table, *map(self._remove, small)], axis=1), anchor_id, False)
 
     def restore(self, chunk: Chunk) -> None:
-        self.chunks[chunk.id] = LiveChunk(chunk.id, chunk.anchor_id, chunk.bounds, chunk)
+        self.chunks[chunk.id] = LiveChunk(chunk.id, chunk.anchor_id, chunk.bounds, chunk.is_guess, chunk)
         self._next_id, self.degree = max(self._next_id, chunk.id + 1), chunk.degree
 
     def take_changes(self, version: int) -> tuple[tuple[Chunk, ...], tuple[int, ...]]:
@@ -75,8 +76,8 @@ class ChunkStore:
                 excess -= self._tables.pop(chunk_id).nbytes
 
     def _pack(self, chunk: LiveChunk, version: int) -> Chunk:
-        chunk.published = Chunk.pack(chunk.id, version, chunk.anchor_id, self._tables[chunk.id][PARAMETERS])
-        chunk.bounds = chunk.published.bounds
+        packed = Chunk.pack(chunk.id, version, chunk.anchor_id, self._tables[chunk.id][PARAMETERS])
+        chunk.published, chunk.bounds = replace(packed, is_guess=chunk.is_guess), packed.bounds
         return chunk.published
 
     def _remove(self, chunk: LiveChunk) -> Array:
@@ -85,9 +86,9 @@ class ChunkStore:
         self.touch(chunk)
         return table
 
-    def _insert(self, table: Array, anchor_id: int) -> None:
+    def _insert(self, table: Array, anchor_id: int, is_guess: bool) -> None:
         for columns in partition(table[gaussians.MEAN], np.arange(table.shape[1])):
             part = self._tables[self._next_id] = table.take(columns, axis=1)
-            self.chunks[self._next_id] = LiveChunk(self._next_id, anchor_id, gaussians.bounds(part))
+            self.chunks[self._next_id] = LiveChunk(self._next_id, anchor_id, gaussians.bounds(part), is_guess)
             self._changed.add(self._next_id)
             self._next_id += 1

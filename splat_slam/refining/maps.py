@@ -1,5 +1,6 @@
 """From a saved map to what training takes, and from its result back to a map."""
 
+import itertools
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from splat_slam.map.update import Chunk, MapUpdate, chunks_of
 from splat_slam.refining.course import velocities
 from splat_slam.refining.refiner import Refined
 from splat_slam.splats import table as gaussians
+
+GUESS_M, GUESS_SIGMAS = 0.02, 2.0  # further from every Gaussian that depth seeded, one stands where none was measured
 
 
 class Start(NamedTuple):
@@ -97,14 +100,17 @@ def _placed_keyframes(saved: SavedMap) -> list[Keyframe]:
 
 
 def _chunks(old: MapUpdate, anchors: dict[int, Pose], table: Array, gain: Array) -> tuple[Chunk, ...]:
-    replica, degree, version = Replica(old), gaussians.degree_of(table), old.sequence + 1
-    owners = np.repeat(*np.array([(chunk.anchor_id, chunk.count) for chunk in replica.chunks()]).T)
-    owners = owners[KDTree(replica.table()[gaussians.MEAN].T).query(table[gaussians.MEAN].T)[1]]
+    measured = Replica(replace(old, chunks=tuple(chunk for chunk in old.chunks if not chunk.is_guess)))
+    before, degree, version = measured.table(), gaussians.degree_of(table), old.sequence + 1
+    distances_m, nearest = KDTree(before[gaussians.MEAN].T).query(table[gaussians.MEAN].T)
+    is_guess = distances_m > GUESS_M + GUESS_SIGMAS * np.exp(before[gaussians.LOG_SCALE].max(axis=0))[nearest]
+    owners = np.repeat(*np.array([(chunk.anchor_id, chunk.count) for chunk in measured.chunks()]).T)[nearest]
     chunks: list[Chunk] = []
-    for owner in np.unique(owners).tolist():
-        own = gaussians.transformed(invert(anchors[owner]), table.compress(owners == owner, axis=1))
-        chunks += chunks_of(own, owner, len(chunks), version)
+    for owner, guessed in itertools.product(np.unique(owners).tolist(), (False, True)):
+        own = table.compress((owners == owner) & (is_guess == guessed), axis=1)
+        parts = chunks_of(gaussians.transformed(invert(anchors[owner]), own), owner, len(chunks), version)
+        chunks += [replace(each, is_guess=guessed) for each in parts]
     for adrift in (chunk for chunk in old.chunks if old.fragments.get(chunk.anchor_id, MAIN) != MAIN):
         own = gaussians.with_degree(gaussians.brightened(adrift.table, old.color_gain / gain), degree)
-        chunks += chunks_of(own, adrift.anchor_id, len(chunks), version)
+        chunks.append(replace(Chunk.pack(len(chunks), version, adrift.anchor_id, own), is_guess=adrift.is_guess))
     return tuple(chunks)

@@ -13,33 +13,32 @@ from scipy.spatial import KDTree
 
 from splat_slam.arrays import Array, Pose
 from splat_slam.config.settings import Settings
+from splat_slam.errors import InputError
 from splat_slam.geometry.pose import invert
 from splat_slam.kernels.memory import aligned_empty
 from splat_slam.kernels.workers import Workers
 from splat_slam.map.photos import PhotoSet
-from splat_slam.mapping import changes, density, optimizer
+from splat_slam.mapping import changes, optimizer
 from splat_slam.mapping.effort import COARSE_PIXELS
 from splat_slam.mapping.fitting import descend
 from splat_slam.mapping.keyframes import mean_of_lit
 from splat_slam.mapping.losses import Weights, exposure_gain, loss_and_gradient, target_of
 from splat_slam.refining import shutter, starting
 from splat_slam.refining.alignment import Aligner, Shot, Shutter
+from splat_slam.refining.growth import GROW_UNTIL, Growth
 from splat_slam.sensor.frame import Frame
 from splat_slam.sensor.rectify import INSIDE, INVERSE_DEPTH, IdealImage, Rectifier
 from splat_slam.splats import table as gaussians
 from splat_slam.splats.conventions import FILTER_PX2
 from splat_slam.splats.cpu.raster import Raster
 
-STEP_PIXELS, EARLY_PIXELS, EARLY_UNTIL = 400_000, 80_000, 0.3
+STEP_PIXELS, EARLY_PIXELS, EARLY_UNTIL = 400_000, 80_000, 0.4
 WEIGHTS = Weights(ssim=1.5, depth=32.0, color_knee=0.01, coverage_without_depth=0.3)
 STEP_SIZES = optimizer.by_group(0.15, 0.06, 0.1, 0.3, 0.03)
 SMALL_GRADIENTS = optimizer.by_group(1.0, 0.5, 0.5, 0.2, 2.0)
 MEMORY, LAST_STEP_SHARE = 0.95, 0.1
-HARMONIC_SHARE, HARMONIC_SHRINK = 0.2, 0.002
-ROUND_STEPS = 100
-GROWTH, GROW_UNTIL, MIN_MEAN_PULL = 0.15, 0.7, 1.0
-MIN_LOGIT, MAX_SCALE = -3.5, 0.5
-RESETS, RESET_LOGIT = (0.2, 0.45), -1.0
+HARMONIC_SHARE, HARMONIC_SHRINK = 0.5, 0.005
+ROUND_STEPS, LAST_ROUND = 100, 0.95
 ALIGN_SHARE, GAIN_SHARE = 0.5, 0.5
 
 
@@ -71,7 +70,10 @@ class Refiner:
         largest = max(photo.camera.pinhole.area for photo in photos.photos)
         self._frame = lru_cache(int(1e6 * settings.memory_mb / (5 * largest)))(self._read)
         self._rectifier = lru_cache(16)(lambda camera, pixels: Rectifier(camera, pixels, settings.sensor))
-        self._resets = list(RESETS)
+        cameras = np.array([photo.T_world_camera[:3, 3] for photo in photos.photos]) - self._T_world_table[:3, 3]
+        self._growth = Growth(
+            cameras, self._depth_m / photos.photos[0].camera.pinhole.fx, settings.refine.max_gaussians
+        )
         self.losses: list[float] = []
         """Of each step, for a pixel."""
 
@@ -85,10 +87,10 @@ class Refiner:
         for spent in progress:
             waiting = waiting or self._random.permutation(len(self._shots)).tolist()
             self.losses.append(self._step(waiting.pop(), spent))
-            if len(self.losses) % ROUND_STEPS == 0 and spent < GROW_UNTIL:
+            if len(self.losses) % ROUND_STEPS == 0 and spent < LAST_ROUND:
                 if (loss := float(np.mean(self.losses[-ROUND_STEPS:]))) < best_loss:
                     best, best_loss = self._state(), loss
-                self._control_density(spent)
+                self._tables = [self._growth.control(self._tables[0], spent, len(self.losses) / len(self._shots))]
         return self._state() if spent >= GROW_UNTIL or best_loss == math.inf else best
 
     def _state(self) -> Refined:
@@ -121,7 +123,8 @@ class Refiner:
         shot.gain, shot.depth_delay_s = exposure_gain(planes, target_of(image), INVERSE_DEPTH), frame.depth_delay_s
         if (changed := changes.conflicts(planes, image)).any():
             shot.mask = changed
-        if (seeds := starting.for_gaps(image, planes, shot.gain, self._depth_m)).size:
+        room = self._settings.refine.max_gaussians - sum(table.shape[1] for table in self._tables)
+        if (seeds := starting.for_gaps(image, planes, shot.gain, self._depth_m)[:, : max(0, room)]).size:
             seeds = self._trainable(gaussians.transformed(invert(self._T_world_table) @ shot.T_world_camera, seeds))
             self._tables[1:] = [np.hstack([*self._tables[1:], seeds])]
 
@@ -142,20 +145,8 @@ class Refiner:
         share = HARMONIC_SHARE if self._degree else 0.0
         rates = optimizer.Rates(STEP_SIZES * np.float32(pace), SMALL_GRADIENTS, MEMORY, share, HARMONIC_SHRINK * pace)
         descend(raster, d_planes, rates, self._workers)
-        if ALIGN_SHARE:
-            self._aligner.improve(shot, self._shutter, planes, image, ALIGN_SHARE)
+        self._aligner.improve(shot, self._shutter, planes, image, ALIGN_SHARE)
         return loss / image.camera.area
-
-    def _control_density(self, spent: float) -> None:
-        count, pixel_m = self._tables[0].shape[1], self._depth_m / self._shots[0].photo.camera.pinhole.fx
-        growth = max(0, min(round(GROWTH * count), self._settings.refine.max_gaussians - count))
-        limits = density.Limits(MIN_LOGIT, MAX_SCALE * self._depth_m, MIN_MEAN_PULL)
-        (table,) = density.prune_and_densify(self._tables, pixel_m, growth, limits)
-        table[[optimizer.PULL, optimizer.VISITS]] *= 0.5
-        if self._resets and spent > self._resets[0]:
-            del self._resets[0]
-            table[gaussians.LOGIT] = table[gaussians.LOGIT].clip(max=RESET_LOGIT)
-        self._tables = [np.ascontiguousarray(table)]
 
 
 def typical_depth(photos: PhotoSet) -> float:
@@ -168,7 +159,9 @@ def typical_depth(photos: PhotoSet) -> float:
         depths.append(
             z[(2 * np.abs(x) * pinhole.fx < pinhole.width * z) & (2 * np.abs(y) * pinhole.fy < pinhole.height * z)]
         )
-    return float(np.median(np.concatenate(depths)))
+    if not len(seen := np.concatenate(depths)):
+        raise InputError("none of the points is in front of a camera, so the poses do not belong with them")
+    return float(np.median(seen))
 
 
 def _in_spatial_order(table: Array) -> Array:

@@ -118,12 +118,12 @@ def to_frame_poses(message: msg.Keyframe) -> dict[int, AnchoredPose]:
 def chunk_message(chunk: Chunk, with_data: bool = True) -> msg.Chunk:
     data = byte_field(chunk.data.read() if with_data else b"")
     names = {"id": chunk.id, "version": chunk.version, "anchor_id": chunk.anchor_id}
-    return msg.Chunk(**names, bounds=chunk.bounds.ravel(), degree=chunk.degree, data=data)
+    return msg.Chunk(**names, bounds=chunk.bounds.ravel(), degree=chunk.degree, is_guess=chunk.is_guess, data=data)
 
 
 def to_chunk(message: msg.Chunk) -> Chunk:
-    data = Blob(message.data.tobytes())
-    return Chunk(message.id, message.version, message.anchor_id, message.bounds.reshape(2, 3), data, message.degree)
+    contents = Blob(message.data.tobytes()), message.degree, message.is_guess
+    return Chunk(message.id, message.version, message.anchor_id, message.bounds.reshape(2, 3), *contents)
 
 
 def in_parts(chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:

@@ -69,7 +69,9 @@ def transformed(T_a_b: Pose, table_b: Array) -> Array:
     table_a[MEAN], table_a[QUAT] = T[:3, :3] @ table_b[MEAN] + T[:3, 3:], quaternion_product(T_a_b) @ table_b[QUAT]
     if degree := degree_of(table_b):
         turning = harmonics.turning(T_a_b[:3, :3], degree)
-        table_a[ROWS:] = (turning @ table_b[ROWS:].reshape(len(turning), -1)).reshape(table_a[ROWS:].shape)
+        table_a[ROWS:] = (turning @ table_b[ROWS:].reshape(len(turning), 3 * table_b.shape[1])).reshape(
+            table_a[ROWS:].shape
+        )
     return table_a
 
 

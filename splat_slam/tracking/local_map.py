@@ -38,7 +38,7 @@ class LocalMap(Replica):
     def planes(self, pose: AnchoredPose, camera: Pinhole, stride: int) -> Array:
         """A pose that follows from the last keyframe sees only the chunks that agree with that."""
         pose, fragment = self.resolve(pose)
-        chunks = self.chunks(fragment)
+        chunks = [chunk for chunk in self.chunks(fragment) if not chunk.is_guess]
         if pose.anchor_id == self.last_keyframe_id and self.nearby_anchor_ids:
             chunks = [chunk for chunk in chunks if chunk.anchor_id in self.nearby_anchor_ids]
         return self._renderer.planes(pose.in_world(self.anchors), camera, stride, Boxes(chunks, self.anchors))

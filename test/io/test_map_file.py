@@ -89,7 +89,7 @@ def flip_a_bit(data):
         (lambda data: data[: len(data) // 2], "cut short"),
         (lambda data: b"", "not a splat_slam map"),
         (lambda data: data.replace(b"splat_slam map", b"someone else's"), "not a splat_slam map"),
-        (lambda data: data.replace(b'"version":"2"', b'"version":"9"'), "version 9.*upgrade"),
+        (lambda data: data.replace(b'"version":"3"', b'"version":"9"'), "version 9.*upgrade"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(path, damage, cause):
