@@ -8,6 +8,7 @@ from rcl_interfaces.srv import ListParameters
 from scenes import room
 from sensor_msgs.msg import CameraInfo, Image
 from splat_slam.msg import Keyframe, Status
+from splat_slam.srv import Relocalize
 from std_srvs.srv import SetBool
 from tf2_msgs.msg import TFMessage
 
@@ -90,12 +91,18 @@ class Robot:
         return [self.send(*self.images(index)).state for index in indices]
 
     def play_until_good(self, indices):
-        """Slowly, so that the mapper's answer has time to come. Returns the index of the frame that was found."""
+        """Returns the index of the frame that was found."""
         for index in indices:
             if self.play([index]) == [Status.GOOD]:
                 return index
-            time.sleep(0.1)
+            self.wait_for_fix()
         raise AssertionError("the camera was not found")
+
+    def wait_for_fix(self):
+        """Until the mapper, if there is one, has answered what the tracker asked. It takes requests in turn."""
+        self.settle()
+        if self.rig.health("mapping"):
+            self.rig.call(Relocalize, "relocalize")
 
     def odometry_at(self, index):
         stamp_ns = self.frames[index].stamp_ns

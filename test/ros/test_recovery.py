@@ -102,7 +102,8 @@ def test_a_fragment_gives_only_local_odometry_until_it_joins_and_then_everything
 
     for index in range(76, 145, 4):
         states += robot.play(range(index, min(index + 4, 145)))
-        time.sleep(0.1)
+        if states[-1] != GOOD:
+            robot.wait_for_mapper()
     assert states[-1] == GOOD
     assert robot.drift(0, 144) < 0.01
     steps = [difference(to_pose(a.pose.pose), to_pose(b.pose.pose)) for a, b in pairwise(local)]
@@ -134,7 +135,7 @@ def test_localising_never_changes_the_map_and_checks_each_initial_pose(rig, map_
         for index in indices:
             assert robot.play([index]) == [GOOD]
             assert difference(robot.pose(index), truth[index]) < 0.01
-            robot.settle()
+            robot.wait_for_fix()
             if rig.health("tracking").get(outcome) != before:
                 break
 
