@@ -4,6 +4,7 @@ import platform
 import time
 from importlib.metadata import version
 
+from splat_slam.cli.settings import parse_assignments
 from splat_slam.cli.terminal import console, print_table
 from splat_slam.config.load import build
 from splat_slam.config.nodes import NodeSettings
@@ -53,10 +54,8 @@ def examine(wanted: str) -> None:
 
 
 def examine_ros(seconds: float, assignments: list[str]) -> None:
-    if bare := [each for each in assignments if "=" not in each]:
-        raise InputError(f"--set takes KEY=VALUE, not {bare[0]!r}")
-    given = {name.strip(): value.strip() for name, _, value in (each.partition("=") for each in assignments)}
-    settings = build(NodeSettings, {name: None if value == "null" else value for name, value in given.items()})
+    given = parse_assignments(assignments)
+    settings = build(NodeSettings, given)
     claim_process()
     try:
         from splat_slam.ros.doctor_listener import survey

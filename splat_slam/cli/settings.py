@@ -13,7 +13,11 @@ def gather_settings(config: Path | None, assignments: list[str] | None) -> Setti
     if config:
         with blaming(config):
             build_settings(from_file)
-    return build_settings(from_file, dict(map(_parse, assignments or [])))
+    return build_settings(from_file, parse_assignments(assignments or []))
+
+
+def parse_assignments(assignments: list[str]) -> dict[str, str | None]:
+    return dict(map(_parse, assignments))
 
 
 def _parse(assignment: str) -> tuple[str, str | None]:

@@ -30,6 +30,7 @@ class Diagnosis:
             info = found.heard[topics.color_info].newest or color
             frame = settings.camera_frame or frame_name(color.header.frame_id or info.header.frame_id)
             self.findings += [*self._priors(frame), *self._mount(frame)]
+        self.findings += self._rival_edge()
         self.findings += [Finding(Level.WARNING, "Frames", text) for text in found.bad_transforms.values()]
         if CLOCK in found.types:
             self._arguments["use_sim_time"] = "true"
@@ -71,6 +72,15 @@ class Diagnosis:
             self._arguments["base_frame"] = base.removeprefix(prefix)
         if base in driven and odom_frame not in found.parents:  # with a parent, it may be a running tracker's
             self._arguments["tf_mode"] = "map_to_odom"
+
+    def _rival_edge(self) -> Iterator[Finding]:
+        settings, odom_frame = self._settings, self._settings.frame_prefix + self._settings.odom_frame
+        if (parent := self._found.parents.get(odom_frame)) and settings.tf_mode in ("both", "map_to_odom"):
+            text = (
+                f"{parent!r} -> {odom_frame!r} is published already; unless that is splat_slam itself, turn it off "
+                "(publish_tf:=false on a ZED), or set tf_mode to none or external"
+            )
+            yield Finding(Level.WARNING, "Frames", text)
 
     def _priors(self, camera_frame: str) -> Iterator[Finding]:
         found = self._found

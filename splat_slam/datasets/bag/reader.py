@@ -1,16 +1,19 @@
 """A bag's messages, as a stream or one by one, whatever its format."""
 
 import itertools
+import re
 import threading
 import weakref
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from functools import lru_cache
+from pathlib import Path, PosixPath
 from types import SimpleNamespace
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
-from rosbags.highlevel import AnyReader
-from rosbags.typesys import Stores, get_typestore
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from splat_slam.errors import InputError
 
@@ -23,6 +26,34 @@ class Place(NamedTuple):
     log_ns: int
     rank: int
     """Among those that were logged at that same time."""
+
+
+class _UriPath(PosixPath):
+    """rosbags formats a database's path into a URI as it is, where #, ? and % mean something else."""
+
+    def __format__(self, spec: str) -> str:
+        return quote(str(self))
+
+
+@lru_cache(maxsize=1)
+def _ros2_types() -> Any:
+    """The messages that we read are the same in every release."""
+    return get_typestore(Stores.ROS2_HUMBLE)
+
+
+@lru_cache(maxsize=32)
+def _ros1_types(kind: str, definition: str) -> Any:
+    """From the bag itself, as the RealSense SDK has its own idea of an Image."""
+    store = get_typestore(Stores.EMPTY)
+    store.register(get_types_from_msg(definition, kind))
+    return store
+
+
+def _deserialize(reader: Any, connection: Any, data: bytes) -> Any:
+    """Only the types that are read get parsed, so that an odd one on another topic does not spoil the bag."""
+    if isinstance(reader, rosbag1.Reader):
+        return _ros1_types(connection.msgtype, connection.msgdef.data).deserialize_ros1(data, connection.msgtype)
+    return _ros2_types().deserialize_cdr(data, connection.msgtype)
 
 
 @contextmanager
@@ -49,8 +80,10 @@ class Bag:
         self._lock, self._cursors = threading.Lock(), dict[str, tuple[Place, Any, Iterator[tuple[str, Place, Any]]]]()
 
     def _open(self, path: Path) -> Any:
+        is_ros1 = path.suffix == ".bag" and path.is_file()  # `ros2 bag record -o walk.bag` makes a folder
+        path = _UriPath(path) if re.search("[#?%]", str(path)) else path
         with _reading():
-            reader = AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE))
+            reader = rosbag1.Reader(path) if is_ros1 else rosbag2.Reader(path)
             reader.open()
         weakref.finalize(self, reader.close)
         return reader
@@ -73,7 +106,7 @@ class Bag:
             for connection, log_ns, data in reader.messages(connections, start_ns) if connections else ():
                 topic, message = connection.topic, None
                 with suppress(InputError), _reading():
-                    message = reader.deserialize(data, connection.msgtype)
+                    message = _deserialize(reader, connection, data)
                 is_tied = topic in last and last[topic].log_ns == log_ns
                 last[topic] = Place(log_ns, last[topic].rank + 1 if is_tied else 0)
                 if hasattr(message, "K"):  # ROS 1's CameraInfo

@@ -17,13 +17,12 @@ def stream_of(topic: str) -> str | None:
 def mount_of(bag: Bag, topic: str) -> Pose | None:
     """T_device_stream. The SDK names no frames."""
     name = next((each for each in bag.types if each.startswith(f"{stream_of(topic)}/tf/")), None)
-    if not name:
+    if not name or (transform := bag.first(name)) is None:
         return None
-    transform = bag.first(name)
     return invert(from_position_quaternion(numbers_of(transform.translation, transform.rotation)))
 
 
 def depth_units_per_m(bag: Bag, topic: str) -> float | None:
     name = f"{topic.rsplit('/', 3)[0]}/option/Depth Units/value"
-    unit_m = bag.first(name).data if name in bag.types else 0
+    unit_m = getattr(bag.first(name), "data", 0)
     return round(1 / unit_m, 2) if unit_m > 0 else None

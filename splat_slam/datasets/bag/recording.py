@@ -25,9 +25,11 @@ from splat_slam.sensor.frame import Frame, Priors
 from splat_slam.sensor.priors import PriorLog
 from splat_slam.sensor.register import registrar_for
 from splat_slam.sensor.stream import Stream, optical_turn
-from splat_slam.sensor.topics import choose_priors, choose_topics
+from splat_slam.sensor.topics import ODOMETRY_TYPE, choose_priors, choose_topics
 
 SETTLE_NS = NS_PER_S // 2  # an image waits this long for the transforms and readings of its time
+MAX_CLOCK_GAP_S = 0.5  # between colour's and depth's stamps, going by when each was logged
+SOME_MISSING = 0.05  # of the frames; fewer lack a partner or a reading in any recording
 
 
 class _Image(NamedTuple):
@@ -42,6 +44,11 @@ def _pixels_in(camera: Camera, wanted: Camera) -> Array:
     return camera.project(wanted.rays(wanted.pinhole.pixels())).astype(np.float32)
 
 
+def _is_same_calibration(a: Any, b: Any) -> bool:
+    fields = "width", "height", "distortion_model", "k", "d", "p"
+    return all(np.array_equal(getattr(a, name), getattr(b, name)) for name in fields)
+
+
 class BagRecording:
     def __init__(self, path: Path, settings: InputSettings) -> None:
         self.name, self.notes = path.resolve().name, dict[str, None]()
@@ -54,12 +61,11 @@ class BagRecording:
             self._settings = settings.model_copy(update={"depth_units_per_m": units_per_m})
             self._tree, self._log, self._priors = TransformTree(), PriorLog(), dict[Place, Priors]()
             self._note(f"colour from {topics.color}, and depth from {topics.depth}")
-            every_color, every_depth = self._scan(choose_priors(bag.types, settings, self._note))
+            prior_topics = choose_priors(bag.types, settings, self._note)
+            every_color, every_depth = self._scan(prior_topics)
             colors, depths = self._on_one_clock(every_color, every_depth)
-            found = pair_stamps(
-                [each.stamp_ns for each in colors], [each.stamp_ns for each in depths], settings, may_widen=True
-            )
-            self._pairs = [(colors[color], depths[depth]) for color, depth in found]
+            self._pairs = self._pair(colors, depths, settings)
+            self._note_missing_priors(prior_topics)
             self.stamps_ns: Sequence[int] = [color.stamp_ns for color, _ in self._pairs]
             self._unpaired, self._unreadable = len(every_color) - len(self._pairs), set[int]()
             self.dropped_frames = self._unpaired
@@ -129,7 +135,7 @@ class BagRecording:
                 if topic in images:
                     images[topic].append(_Image(0, place, None))  # to be counted with those that have no stamp
             elif topic in infos:
-                if message.width != infos[topic].width or not np.array_equal(message.k, infos[topic].k):
+                if not _is_same_calibration(message, infos[topic]):
                     infos[topic] = message
             elif topic in images:
                 info = infos[topics.color_info if topic == topics.color else topics.depth_info]
@@ -160,6 +166,40 @@ class BagRecording:
             )
         start, end = kept[0].place, kept[-1].place
         return kept, max(parts[1], key=lambda part: sum(start <= each.place <= end for each in part))
+
+    def _pair(self, colors: list[_Image], depths: list[_Image], settings: InputSettings) -> list[tuple[_Image, _Image]]:
+        colors_ns, depths_ns = ([each.stamp_ns for each in images] for images in (colors, depths))
+        found = pair_stamps(colors_ns, depths_ns, settings, may_widen=True)
+        pairs = [(colors[color], depths[depth]) for color, depth in found]
+        # On a clock of its own, depth still has a stamp near each colour's, but from another moment.
+        offset_s = np.median([color.place.log_ns - depth.place.log_ns for color, depth in pairs]) / NS_PER_S
+        if abs(offset_s) > MAX_CLOCK_GAP_S:
+            problem = f"depth is stamped {1000 * offset_s:+.0f} ms from the colour that was logged with it"
+            are_equal = np.mean([color.stamp_ns == depth.stamp_ns for color, depth in pairs]) > 0.5
+            if not are_equal and "max_pair_gap_s" not in settings.model_fields_set:
+                raise InputError(
+                    f"{problem}; put them on one clock, or set input.max_pair_gap_s if one only reached the bag late"
+                )
+            self._note(f"{problem}; the stamps are trusted")
+        if len(colors) - len(pairs) > SOME_MISSING * len(colors):
+            self._note(
+                f"dropping {len(colors) - len(pairs)} of {len(colors)} colour images, as none of the {len(depths)} on "
+                f"{self._topics.depth} is near them in time (input.max_pair_gap_s)"
+            )
+        return pairs
+
+    def _note_missing_priors(self, topics: list[str]) -> None:
+        priors = [self._priors[color.place] for color, _ in self._pairs]
+        for topic in topics:
+            if self._bag.types[topic] == ODOMETRY_TYPE:
+                missing = sum(each.T_wheels_camera is None for each in priors)
+            else:
+                missing = sum(each.T_gyro_camera is None and each.up is None for each in priors)
+            if missing > SOME_MISSING * len(priors):
+                self._note(
+                    f"{topic} is of no use for {missing} of {len(priors)} frames; it needs steady readings, "
+                    "stamps on the camera's clock and a transform to the camera"
+                )
 
     def _take(self, topic: str, message: Any) -> None:
         try:
