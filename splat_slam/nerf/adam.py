@@ -1,6 +1,5 @@
 """Adam, for parameters of which a step touches only some."""
 
-
 from splat_slam.arrays import Array
 from splat_slam.kernels.compiler import kernel
 from splat_slam.kernels.lanes import WIDTH, absolute, any_lane, load, sqrt, store, store_where

@@ -76,7 +76,7 @@ def _cell(samples: Array, row: int, level: int) -> tuple[int, Lanes, float, floa
     x, y, z = samples[row, X] * cells, samples[row, Y] * cells, samples[row, Z] * cells
     i, j, k = np.floor(x), np.floor(y), np.floor(z)
     along_x = where(lane_numbers() < FEATURES, np.float32(1) - (x - i), x - i)
-    return np.int64(i) + np.int64(j) * HASH_Y + np.int64(k) * HASH_Z, along_x, y - j, z - k
+    return int(i) + int(j) * HASH_Y + int(k) * HASH_Z, along_x, y - j, z - k
 
 
 @helper

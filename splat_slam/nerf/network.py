@@ -56,8 +56,8 @@ def _product(a: Array, b: Array, least: float = -np.inf) -> Array:
     A spare row follows it in memory, so that lanes may be loaded from any of its columns.
     """
     product = aligned_empty(len(a) + 1, b.shape[1])[:-1]
-    steps = (a.shape[1], 1) if a.flags.c_contiguous else (1, len(a))
-    _multiply(a.ravel("K"), *steps, np.ascontiguousarray(b), least, product)
+    row_step, column_step = (a.shape[1], 1) if a.flags.c_contiguous else (1, len(a))
+    _multiply(a.ravel("K"), row_step, column_step, np.ascontiguousarray(b), least, product)
     return product
 
 

@@ -30,9 +30,9 @@ LEAST_CHANCE = 1 / 64, 1 / 256
 """Of a sample where the coarse grid expects nothing, which is how it finds what it has missed."""
 THICKNESS = 0.5, 0.2
 """The sigma · delta that the coarse grid aims at for a sample in full light."""
-SHARPENING = 0.002, 0.03
+SHARPENING = 0.0005, 0.015
 """The pull of a ray's weights towards its own surface, where it has no depth."""
-DEPTH_PULL, HINT_PULL = 0.3, (1.0, 0.02)
+DEPTH_PULL, HINT_PULL = 0.3, (3.0, 0.1)
 """The pull towards measured depth, and towards a sparse point, which only has to start the shape off right."""
 
 
@@ -61,7 +61,7 @@ class Trainer:
 
     def step(self, share: float) -> None:
         batches = [self._pool.draw(RAYS_PER_CALL) for _ in range(round(_swept(BATCHES, share)))]
-        jobs = [partial(self._learn, each, share, self._rng.integers(2**32)) for each in batches if each]
+        jobs = [partial(self._learn, each, share, int(self._rng.integers(2**32))) for each in batches if each]
         _, *results = self._run([self._pool.refresh, *jobs])
         rounds = [each for _, taken, _ in results for each in taken]
         inputs = [each for *_, gradients in results for each in gradients.inputs]
