@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from splat_slam.cli.terminal import console, with_progress
 from splat_slam.config.settings import Settings
-from splat_slam.datasets.drawable import is_picture_only, open_splats, why_only_drawn
+from splat_slam.datasets.drawable import check_keyframes, is_picture_only, open_splats, why_only_drawn
 from splat_slam.errors import InputError
 from splat_slam.io.nav_map import image_path, write_nav_map
 from splat_slam.io.output import check_output
@@ -35,8 +35,8 @@ def export_map(map_file: Path, targets: Targets, settings: Settings, overwrite: 
     splats = open_splats(map_file)
     for note in splats.notes:
         console.print(note)
-    if splats.saved:
-        _export_surfaces(map_file, splats.saved, targets, settings)
+    if splats.saved and built:
+        _export_surfaces(map_file, check_keyframes(map_file, splats.saved, built[0]), targets, settings)
     if targets.splats:
         write_splats(targets.splats, splats.replica, splats.camera)
     console.print("Wrote", ", ".join(str(file.absolute()) for file in files))

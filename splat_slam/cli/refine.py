@@ -8,6 +8,7 @@ from splat_slam.cli.run import finish, ground_truth
 from splat_slam.cli.terminal import console, print_table, with_share
 from splat_slam.config.settings import Settings
 from splat_slam.datasets.subject import Subject, open_subject
+from splat_slam.errors import InputError
 from splat_slam.evaluation.results import FRAGMENTS, MAP, NAMES, SPLATS
 from splat_slam.evaluation.training import Training, write_training
 from splat_slam.evaluation.views import Viewer
@@ -45,6 +46,7 @@ class Model(NamedTuple):
     trajectory: Trajectory
     losses: list[float]
     figures: dict[str, Any]
+    fault: InputError | None = None
 
 
 def refine_model(path: Path, settings: Settings, options: RefineOptions, started: float) -> None:
@@ -57,6 +59,8 @@ def refine_model(path: Path, settings: Settings, options: RefineOptions, started
     subject = open_subject(path, options.holdout, options.recording, settings)
     truth, photos = ground_truth(subject.recording) if subject.recording else None, subject.photos.photos
     minutes, kind = settings.refine.minutes, "keyframes" if subject.saved else "photographs"
+    for stamp_ns in subject.held_out_stamps_ns & subject.frames.keys():
+        subject.frames[stamp_ns]()  # a damaged one fails now, and not after the training
     stop = catch_stop_signals()
     console.print(f"{path}: {len(photos)} {kind}, for {minutes:g} minutes in all. Ctrl-C keeps the best so far.")
 
@@ -68,26 +72,30 @@ def refine_model(path: Path, settings: Settings, options: RefineOptions, started
 
     out = free_place(options.out, names, options.overwrite)
     with console.status("Writing the results"):
-        figures = model.figures | {
+        figures = {
             "input": (path if path.is_dir() else path.absolute().parent).resolve().name or str(path),
             "fps": clock.steps / max(clock.elapsed_s, 1e-9),
             "keyframes": len(photos),
             "optimization_steps": clock.steps,
             "training_s": clock.elapsed_s,
             "model_mb": model.save(out).stat().st_size / 1e6,
-        }
+        } | model.figures
         viewer = Viewer(model.draw, subject.frames, has_depth=subject.saved is not None)
         paths = subject.trajectory, model.trajectory, truth
         training = Training(*paths, viewer, subject.held_out_stamps_ns, model.losses, figures)
         metrics = write_training(out, training, settings, stop)
+    if model.fault:
+        raise InputError(f"{model.fault}; the best result before it is in {out}")
     print_table(metrics.rows())
+    if metrics.optimization_steps < len(photos) and not metrics.interrupted:
+        console.print(f"Warning: there was no time to fit each of the {kind} once; raise --minutes.")
     if subject.held_out_stamps_ns and not (metrics.views or metrics.interrupted):
         console.print("A map does not hold its held-out frames, so the views are scored only with --recording.")
     finish(out, metrics)
 
 
 def _train_splats(subject: Subject, settings: Settings, progress: Iterable[float], workers: Workers) -> Model:
-    refiner = Refiner(subject.photos, subject.table, settings, workers)
+    refiner = Refiner(subject.photos, subject.replica, settings, workers)
     refined = refiner.train(progress)
     moments = course.corrected(subject.trajectory, refined.shots, refined.depth_m)
     trajectory = course.trajectory_of(moments)
@@ -106,10 +114,11 @@ def _train_splats(subject: Subject, settings: Settings, progress: Iterable[float
         return retake(replica, refined, moments[stamp_ns], subject.cameras[stamp_ns])
 
     figures: dict[str, float] = {"gaussians": sum(chunk.count for chunk in saved.snapshot.chunks)}
-    if any(moment.velocity.any() for moment in moments.values()):
+    figures["optimization_steps"] = len(refiner.losses)
+    if refiner.losses and any(moment.velocity.any() for moment in moments.values()):
         times_s = *refined.shutter.timing, refined.shutter.exposure_s
         figures |= {name: 1000 * each for name, each in zip(("readout_ms", "depth_offset_ms", "exposure_ms"), times_s)}
-    return Model(save, draw, trajectory, refiner.losses, figures)
+    return Model(save, draw, trajectory, refiner.losses, figures, refiner.fault)
 
 
 def _train_field(subject: Subject, settings: Settings, progress: Iterable[float], workers: Workers) -> Model:

@@ -14,7 +14,7 @@ import typer
 from splat_slam.arrays import Array
 from splat_slam.cli.terminal import console, print_table, with_progress
 from splat_slam.config.settings import Settings
-from splat_slam.datasets.drawable import open_map
+from splat_slam.datasets.drawable import check_keyframes, open_map
 from splat_slam.datasets.open import check_depth, open_recording, read_frames
 from splat_slam.datasets.recording import Recording, is_held_out
 from splat_slam.errors import InputError
@@ -22,7 +22,7 @@ from splat_slam.evaluation.metrics import Metrics
 from splat_slam.evaluation.results import FRAGMENTS, MAP, NAMES, REPORT, SPLATS, Run, write_results
 from splat_slam.geometry.trajectory import Trajectory
 from splat_slam.io.images import read_mask
-from splat_slam.io.output import check_output
+from splat_slam.io.output import check_output, free_place
 from splat_slam.io.trajectory import format_stamp
 from splat_slam.map.budget import hold_to_budget
 from splat_slam.paging import PAGER
@@ -54,7 +54,7 @@ def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None
     names = [name for name in NAMES if not (options.localize and name in (MAP, SPLATS))]
     check_output(options.out, names, options.overwrite)
     recording = open_recording(path, settings)
-    given = open_map(options.map_file, "--map") if options.map_file else None
+    given = check_keyframes(file, open_map(file, "--map"), "--map") if (file := options.map_file) else None
     mask = read_mask(Path(settings.input.mask_file)) if settings.input.mask_file else None
     count, truth = len(recording.stamps_ns), ground_truth(recording)
     depth_note, device = check_depth(recording, settings.sensor), choose_device(options.device)
@@ -84,7 +84,7 @@ def run_slam(path: Path | None, settings: Settings, options: RunOptions) -> None
         raise fault or InputError(f"{recording.name}: no frame {cause}")
     # Half a run replaces nothing, and does not stand in the way of a second try.
     out = options.out / time.strftime("partial-%Y%m%d-%H%M%S") if fault else options.out
-    check_output(out, names, options.overwrite)  # another run may have written there since
+    out = free_place(out, names, options.overwrite)
     with console.status("Writing the results"):
         metrics = write_results(out, run, stop)
     if fault:

@@ -84,6 +84,12 @@ def open_map(path: Path, need: str) -> SavedMap:
     return load_map(path)
 
 
+def check_keyframes(path: Path, saved: SavedMap, need: str) -> SavedMap:
+    if not saved.keyframes:
+        raise InputError(f"{path}: a map of photographs holds no keyframes or free space, which {need} needs")
+    return saved
+
+
 def open_splats(path: Path) -> Splats:
     if path.suffix.lower() == NERF:
         raise InputError(f"{path}: a NeRF holds no Gaussians; draw it with `splat-slam render` or the render node")

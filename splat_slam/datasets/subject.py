@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from splat_slam.arrays import Array
 from splat_slam.config.settings import Settings
 from splat_slam.datasets.drawable import open_map
 from splat_slam.datasets.open import open_recording
@@ -16,6 +15,7 @@ from splat_slam.errors import InputError, blaming
 from splat_slam.geometry.camera import Camera
 from splat_slam.geometry.trajectory import Trajectory, nearest_stamps
 from splat_slam.map.photos import PhotoSet
+from splat_slam.map.replica import Replica
 from splat_slam.map.saved import SavedMap
 from splat_slam.refining.maps import start_from
 from splat_slam.sensor.frame import Frame
@@ -34,7 +34,7 @@ class Subject:
     frames: dict[int, Callable[[], Frame]]
     """The real images that there are, for scoring alone."""
     saved: SavedMap | None = None
-    table: Array | None = None
+    replica: Replica | None = None
     recording: Recording | None = None
 
 
@@ -52,13 +52,14 @@ def open_subject(path: Path, holdout: bool, recording: Path | None, settings: Se
 def _of_map(path: Path, holdout: bool) -> Subject:
     saved = open_map(path, "refine")
     with blaming(path):
-        photos, table, trajectory = start_from(saved)
+        photos, replica, trajectory = start_from(saved)
         stamps_ns = trajectory.stamps_ns.tolist()
-        if not (held_out := set(saved.held_out_stamps_ns if holdout else ()) & set(stamps_ns)) and holdout:
+        unfitted = set(stamps_ns) - {photo.stamp_ns for photo in photos.photos}  # an earlier run may have fitted it
+        if not (held_out := set(saved.held_out_stamps_ns if holdout else ()) & unfitted) and holdout:
             raise InputError("has no held-out frames; make it with `run --holdout`, or leave out --holdout")
     cameras = dict.fromkeys(stamps_ns, saved.camera) | {photo.stamp_ns: photo.camera for photo in photos.photos}
     frames = {photo.stamp_ns: photo.read for photo in photos.photos}
-    return Subject(photos, trajectory, cameras, held_out, frames, saved, table)
+    return Subject(photos, trajectory, cameras, held_out, frames, saved, replica)
 
 
 def _with_recording(subject: Subject, recording: Recording) -> Subject:

@@ -52,4 +52,8 @@ class Metrics(BaseModel):
         for name, field in type(self).model_fields.items():
             value = getattr(self, name)
             if field.metadata and value is not None and not (isinstance(value, int) and value == 0):
-                yield field.metadata[0].title, field.metadata[0].format.format(value)
+                is_step_rate = name == "fps" and self.training_s is not None
+                yield (
+                    "Rate of fitting" if is_step_rate else field.metadata[0].title,
+                    field.metadata[0].format.format(value),
+                )

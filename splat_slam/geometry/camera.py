@@ -162,6 +162,12 @@ class Camera:
         """Where each of this camera's pixels lies in an ideal camera's image: float32 [H, W, 2], for cv2.remap."""
         return ideal.project(self.rays(self.pinhole.pixels())).astype(np.float32)
 
+    def pixels_of(self, ideal: Pinhole) -> Array:
+        """The other way: where each of an ideal camera's pixels lies in this one's image, as float32 [2, H, W]."""
+        lens = cv2.fisheye if self.model == "equidistant" else cv2
+        given = self.pinhole.K, np.array(self.distortion or (0.0,) * 4), np.eye(3)
+        return np.array(lens.initUndistortRectifyMap(*given, ideal.K, (ideal.width, ideal.height), cv2.CV_32FC1))
+
     def covering_pinhole(self) -> Pinhole:
         """An ideal camera with the same focal length that sees what this one sees, up to 60° off the axis."""
         p = self.pinhole

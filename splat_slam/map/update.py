@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -92,6 +92,9 @@ class MapUpdate:
         """Those of the poses that are in a fragment of this snapshot."""
         inside = {stamp: pose for stamp, pose in poses.items() if self.fragments.get(pose.anchor_id, MAIN) == fragment}
         return Trajectory.of({stamp_ns: pose.in_world(self.anchors) for stamp_ns, pose in inside.items()})
+
+    def measured(self) -> MapUpdate:
+        return replace(self, chunks=tuple(chunk for chunk in self.chunks if not chunk.is_guess))
 
     @staticmethod
     def empty(epoch: int) -> MapUpdate:

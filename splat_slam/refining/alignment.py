@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from splat_slam.arrays import Array, Pose
+from splat_slam.config.settings import SensorSettings
 from splat_slam.geometry.pose import from_twist
-from splat_slam.map.photos import Photo
+from splat_slam.map.photos import Photo, PhotoSet
 from splat_slam.refining.shutter import flow_jacobian, nearing_jacobian
 from splat_slam.sensor.motion import Motion, Timing
 from splat_slam.sensor.rectify import IdealImage
@@ -19,7 +20,7 @@ COLOR_NOISE, DEPTH_NOISE = 0.02, 0.3  # the second in depth tolerances
 MOVE_SIGMA, TURN_SIGMA = 0.003, 0.01  # in scene depths, and in radians
 SPEED_SIGMA = 0.05  # the same, each second
 SHUTTER_SIGMAS = np.array([0.003, 0.003, 0.02**2])
-FIRST_EXPOSURE_S, MAX_EXPOSURE_S, MAX_READOUT_S = 0.01, 0.1, 0.1
+FIRST_EXPOSURE_S, MAX_EXPOSURE_S, MAX_TIMING_S = 0.01, 0.1, 0.1
 POSE, VELOCITY, OWN, SHARED = slice(0, 6), slice(6, 12), slice(0, 12), slice(12, 15)
 
 
@@ -50,8 +51,17 @@ class Shutter:
     """What all the photographs share."""
 
     timing: Timing
+    is_free: Array
+    """For the two of `timing`, and for the exposure time."""
     exposure_s: float = FIRST_EXPOSURE_S
     information: Array = field(default_factory=lambda: SHUTTER_SIGMAS**-2.0)
+
+    @staticmethod
+    def of(photos: PhotoSet, sensor: SensorSettings) -> "Shutter":
+        """What the settings give is kept, and the rest starts from the tracker's last estimate."""
+        given, tracked = (sensor.readout_s, sensor.depth_offset_s), photos.photos[-1].motion.timing
+        timing = Timing(*(estimate if value is None else value for value, estimate in zip(given, tracked)))
+        return Shutter(timing, np.array([value is None for value in given] + [True]))
 
     def motion(self, velocity: Array) -> Motion:
         return Motion(velocity, self.timing)
@@ -74,11 +84,10 @@ class Aligner:
         shot.correction = shot.correction + share * np.pad(step, (0, OWN.stop - own.stop))
 
         shutter.information = self._memory * shutter.information + normal.diagonal()[SHARED]
-        unexplained = pull[SHARED] - normal[SHARED, POSE] @ step[POSE]
-        readout_s, offset_s, exposure_s2 = share * unexplained / (shutter.information + SHUTTER_SIGMAS**-2.0)
-        readout_s = float(np.clip(shutter.timing.readout_s + readout_s, 0, MAX_READOUT_S))
-        shutter.timing = Timing(readout_s, shutter.timing.depth_offset_s + float(offset_s))
-        shutter.exposure_s = float(np.clip(shutter.exposure_s**2 + exposure_s2, 0, MAX_EXPOSURE_S**2) ** 0.5)
+        unexplained = (pull[SHARED] - normal[SHARED, POSE] @ step[POSE]) * shutter.is_free
+        change = share * unexplained / (shutter.information + SHUTTER_SIGMAS**-2.0)
+        shutter.timing = Timing(*(shutter.timing + change[:2]).clip(-MAX_TIMING_S, MAX_TIMING_S).tolist())
+        shutter.exposure_s = float(np.clip(shutter.exposure_s**2 + change[2], 0, MAX_EXPOSURE_S**2) ** 0.5)
 
 
 def _linearize(

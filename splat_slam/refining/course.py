@@ -12,6 +12,7 @@ from splat_slam.geometry.trajectory import NS_PER_S, Trajectory, nearest_stamps
 from splat_slam.refining.alignment import POSE, Shot
 
 MAX_GAP_S = 0.25  # frames that are further apart say nothing about the motion at either
+MAX_SPEED = 5.0  # in m/s and rad/s; a faster step is a jump, or joins two runs whose stamps overlap
 JITTER_LAGS, JITTER_RIDGE, MIN_JITTER_SHOTS = (1, 2, 3), 0.05, 30
 NEIGHBOURS, NEAR_S, NEAR_VIEW = 24, 0.15, 0.5  # the last in scene depths and radians
 FRAMES_AT_ONCE = 4096
@@ -45,7 +46,9 @@ def corrected(trajectory: Trajectory, shots: list[Shot], depth_m: float) -> dict
 
     columns = np.array([(*shot.gain, shot.depth_delay_s) for shot in shots]).T
     between = np.array([np.interp(times_s, times_s[taken], column) for column in columns]).T
-    moments = map(Moment, moved.T_world_camera, velocities(moved) * is_moving, between[:, :3], between[:, 3])
+    speeds = velocities(moved) * is_moving
+    speeds[taken] = [shot.velocity for shot in shots]
+    moments = map(Moment, moved.T_world_camera, speeds, between[:, :3], between[:, 3])
     return dict(zip(stamps_ns.tolist(), moments))
 
 
@@ -57,7 +60,8 @@ def _steps(trajectory: Trajectory) -> Array:
     """[N - 1, 7]: the twist and the seconds from each frame to the next, or zeros across a gap."""
     gaps_s = np.diff(trajectory.stamps_ns) / NS_PER_S
     twists = np.reshape([to_twist(invert(a) @ b) for a, b in itertools.pairwise(trajectory.T_world_camera)], (-1, 6))
-    return np.column_stack([twists, gaps_s]) * (gaps_s < MAX_GAP_S)[:, None]
+    is_motion = (gaps_s < MAX_GAP_S) & (np.abs(twists).max(axis=1) < MAX_SPEED * gaps_s)
+    return np.column_stack([twists, gaps_s]) * is_motion[:, None]
 
 
 def _jitter(trajectory: Trajectory, taken: Array, known: Array) -> Array:
@@ -65,11 +69,11 @@ def _jitter(trajectory: Trajectory, taken: Array, known: Array) -> Array:
     count, poses, stamps_ns = len(trajectory), trajectory.T_world_camera, trajectory.stamps_ns
     if len(taken) < MIN_JITTER_SHOTS:
         return np.zeros((count, 6))
-    bends = np.zeros((count, len(JITTER_LAGS), 6))
+    bends, is_motion = np.zeros((count, len(JITTER_LAGS), 6)), _steps(trajectory)[:, 6] > 0
     for column, lag in enumerate(JITTER_LAGS):
         for at in range(lag, count - lag):
             before_s, after_s = np.diff(stamps_ns[[at - lag, at, at + lag]]) / NS_PER_S
-            if max(before_s, after_s) < MAX_GAP_S:
+            if max(before_s, after_s) < MAX_GAP_S and is_motion[at - lag : at + lag].all():
                 back, ahead = (to_twist(invert(poses[at]) @ poses[at + side]) for side in (-lag, lag))
                 bends[at, column] = (after_s * back + before_s * ahead) / (before_s + after_s)
     seen = bends.reshape(count, -1)[taken]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from splat_slam.arrays import Array, Pose
+from splat_slam.arrays import Pose
 from splat_slam.errors import InputError
 from splat_slam.geometry.pose import invert
 from splat_slam.geometry.trajectory import Trajectory
@@ -21,18 +21,19 @@ from splat_slam.refining.refiner import Refined
 from splat_slam.splats import table as gaussians
 
 GUESS_M, GUESS_SIGMAS = 0.02, 2.0  # further from every Gaussian that depth seeded, one stands where none was measured
+MAX_SPEED_CHANGE = 1.0  # in m/s and rad/s; more, and the frames around a keyframe are from another run
 
 
 class Start(NamedTuple):
     photos: PhotoSet
-    table: Array
+    replica: Replica
     trajectory: Trajectory
     """By rising stamp."""
 
 
 def start_from(saved: SavedMap) -> Start:
     """Only the main fragment has a place in the world."""
-    table = Replica(saved.snapshot).table()
+    table = (replica := Replica(saved.snapshot)).table()
     if not (keyframes := _placed_keyframes(saved)) or not table.size:
         raise InputError("holds no keyframes to train on")
     own = {keyframe.frame.stamp_ns: AnchoredPose(keyframe.id, np.eye(4)) for keyframe in keyframes}
@@ -41,11 +42,15 @@ def start_from(saved: SavedMap) -> Start:
 
     def photo(keyframe: Keyframe) -> Photo:
         frame, motion = keyframe.frame, keyframe.motion
-        motion = replace(motion, velocity=speeds[frame.stamp_ns])
+        velocity = speeds[frame.stamp_ns]
+        if velocity.any() and np.abs(velocity - motion.velocity).max() < MAX_SPEED_CHANGE:
+            motion = replace(motion, velocity=velocity)
         return Photo(frame.stamp_ns, keyframe.camera, saved.snapshot.anchors[keyframe.id], frame.unpacked, motion)
 
     return Start(
-        PhotoSet(list(map(photo, keyframes)), table[gaussians.MEAN].T, table[gaussians.COLOR].T), table, trajectory
+        PhotoSet(list(map(photo, keyframes)), table[gaussians.MEAN].T.copy(), table[gaussians.COLOR].T.copy()),
+        replica,
+        trajectory,
     )
 
 
@@ -65,7 +70,7 @@ def refined_map(saved: SavedMap, refined: Refined, trajectory: Trajectory) -> Sa
             old,
             sequence=old.sequence + 1,
             anchors=anchors,
-            chunks=_chunks(old, anchors, refined.table, refined.mean_gain),
+            chunks=_chunks(old, anchors, refined),
             color_gain=refined.mean_gain,
         ),
         keyframes=[
@@ -99,11 +104,13 @@ def _placed_keyframes(saved: SavedMap) -> list[Keyframe]:
     return sorted(placed, key=lambda each: each.frame.stamp_ns)
 
 
-def _chunks(old: MapUpdate, anchors: dict[int, Pose], table: Array, gain: Array) -> tuple[Chunk, ...]:
-    measured = Replica(replace(old, chunks=tuple(chunk for chunk in old.chunks if not chunk.is_guess)))
+def _chunks(old: MapUpdate, anchors: dict[int, Pose], refined: Refined) -> tuple[Chunk, ...]:
+    table, gain = refined.table, refined.mean_gain
+    measured = Replica(old.measured())
     before, degree, version = measured.table(), gaussians.degree_of(table), old.sequence + 1
     distances_m, nearest = KDTree(before[gaussians.MEAN].T).query(table[gaussians.MEAN].T)
-    is_guess = distances_m > GUESS_M + GUESS_SIGMAS * np.exp(before[gaussians.LOG_SCALE].max(axis=0))[nearest]
+    reach_m = GUESS_M + GUESS_SIGMAS * np.exp(before[gaussians.LOG_SCALE].max(axis=0))
+    is_guess = refined.is_guess | (distances_m > reach_m[nearest])
     owners = np.repeat(*np.array([(chunk.anchor_id, chunk.count) for chunk in measured.chunks()]).T)[nearest]
     chunks: list[Chunk] = []
     for owner, guessed in itertools.product(np.unique(owners).tolist(), (False, True)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +14,11 @@ from scipy.spatial import KDTree
 from splat_slam.arrays import Array, Pose
 from splat_slam.config.settings import Settings
 from splat_slam.errors import InputError
-from splat_slam.geometry.pose import invert
+from splat_slam.geometry.pose import invert, transform
 from splat_slam.kernels.memory import aligned_empty
 from splat_slam.kernels.workers import Workers
 from splat_slam.map.photos import PhotoSet
+from splat_slam.map.replica import Replica
 from splat_slam.mapping import changes, optimizer
 from splat_slam.mapping.effort import COARSE_PIXELS
 from splat_slam.mapping.fitting import descend
@@ -34,16 +35,20 @@ from splat_slam.splats.cpu.raster import Raster
 
 STEP_PIXELS, EARLY_PIXELS, EARLY_UNTIL = 400_000, 80_000, 0.4
 WEIGHTS = Weights(ssim=1.5, depth=32.0, color_knee=0.01, coverage_without_depth=0.3)
-STEP_SIZES = optimizer.by_group(0.15, 0.06, 0.1, 0.3, 0.03)
+STEP_SIZES = optimizer.by_group(0.25, 0.1, 0.17, 0.5, 0.05)
 SMALL_GRADIENTS = optimizer.by_group(1.0, 0.5, 0.5, 0.2, 2.0)
-MEMORY, LAST_STEP_SHARE = 0.95, 0.1
+MEMORY, LAST_STEP_SHARE = 0.95, 0.04
 HARMONIC_SHARE, HARMONIC_SHRINK = 0.5, 0.005
 ROUND_STEPS, LAST_ROUND = 100, 0.95
+SURVEY_UNTIL = 0.2  # of the time; the pictures that are left wait for their first step
+FRAME_BYTES = 5  # for a pixel
 ALIGN_SHARE, GAIN_SHARE = 0.5, 0.5
 
 
 class Refined(NamedTuple):
     table: Array
+    is_guess: Array
+    """For each Gaussian, whether it descends from one that filled a gap."""
     T_world_table: Pose
     depth_m: float
     shots: list[Shot]
@@ -55,52 +60,67 @@ class Refined(NamedTuple):
 
 
 class Refiner:
-    def __init__(self, photos: PhotoSet, table: Array | None, settings: Settings, workers: Workers) -> None:
-        """Starts from a `table` in the world, or else from the points."""
+    def __init__(self, photos: PhotoSet, given: Replica | None, settings: Settings, workers: Workers) -> None:
+        """Starts from a `given` map, or else from the points."""
         self._settings, self._workers, self._random = settings, workers, np.random.default_rng(0)
-        self._depth_m = typical_depth(photos)
-        self._shots, self._shutter = [Shot(each) for each in photos.photos], Shutter(photos.photos[-1].motion.timing)
+        self._depth_m, self._degree = typical_depth(photos), settings.refine.degree
+        self._shots, self._shutter = [Shot(each) for each in photos.photos], Shutter.of(photos, settings.sensor)
         self._aligner = Aligner(self._depth_m, len(self._shots), self._random)
-        self._T_world_table = np.eye(4)
-        if table is None:  # photographs may be placed on the globe, too far from the origin for float32
-            origin = self._T_world_table[:3, 3] = np.median(photos.points, axis=0)
-            table = starting.from_points(photos.points - origin, photos.colors, self._depth_m)
-        self._degree = settings.refine.degree
-        self._tables = [self._trainable(table)]
+        # Photographs may be placed on the globe, too far from the origin for float32.
+        self._T_world_table = np.eye(4) if given else photos.photos[0].T_world_camera
+        to_table = partial(transform, invert(self._T_world_table))
+        if given:
+            tables = [self._trainable(table, chunk.is_guess) for table, chunk in zip(given.tables(), given.chunks())]
+        else:
+            tables = [
+                self._trainable(starting.from_points(to_table(photos.points), photos.colors, self._depth_m), False)
+            ]
+        self._tables, self._unsurveyed = [np.hstack(tables)], set(range(len(self._shots)))
         largest = max(photo.camera.pinhole.area for photo in photos.photos)
-        self._frame = lru_cache(int(1e6 * settings.memory_mb / (5 * largest)))(self._read)
-        self._rectifier = lru_cache(16)(lambda camera, pixels: Rectifier(camera, pixels, settings.sensor))
-        cameras = np.array([photo.T_world_camera[:3, 3] for photo in photos.photos]) - self._T_world_table[:3, 3]
-        self._growth = Growth(
-            cameras, self._depth_m / photos.photos[0].camera.pinhole.fx, settings.refine.max_gaussians
-        )
+        self._frame = lru_cache(int(1e6 * settings.memory_mb / (FRAME_BYTES * largest)))(self._read)
+        self._rectifier = lru_cache(16)(partial(Rectifier, sensor=settings.sensor))
+        cameras = to_table(np.array([photo.T_world_camera[:3, 3] for photo in photos.photos]))
+        pixel_m = self._depth_m / photos.photos[0].camera.pinhole.fx
+        self._growth = Growth(cameras, pixel_m, settings.refine.max_gaussians)
         self.losses: list[float] = []
         """Of each step, for a pixel."""
+        self.fault: InputError | None = None
+        """A picture that could not be read, which ended the training."""
 
     def train(self, progress: Iterable[float]) -> Refined:
         """`progress` gives the share of the time that has gone, before each step. It may end early."""
-        progress, spent = iter(progress), 0.0
-        for index, _ in zip(self._random.permutation(len(self._shots)), progress):
-            self._survey(index)
-        self._tables = [_in_spatial_order(np.hstack(self._tables))]
-        best, best_loss, waiting = self._state(), math.inf, list[int]()
-        for spent in progress:
-            waiting = waiting or self._random.permutation(len(self._shots)).tolist()
-            self.losses.append(self._step(waiting.pop(), spent))
-            if len(self.losses) % ROUND_STEPS == 0 and spent < LAST_ROUND:
-                if (loss := float(np.mean(self.losses[-ROUND_STEPS:]))) < best_loss:
-                    best, best_loss = self._state(), loss
-                self._tables = [self._growth.control(self._tables[0], spent, len(self.losses) / len(self._shots))]
-        return self._state() if spent >= GROW_UNTIL or best_loss == math.inf else best
+        progress, spent, best, best_rank, waiting = iter(progress), 0.0, None, (True, math.inf), list[int]()
+        try:
+            for index, spent in zip(self._random.permutation(len(self._shots)).tolist(), progress):
+                self._survey(index)
+                if spent > SURVEY_UNTIL:
+                    break
+            self._tables = [_in_spatial_order(np.hstack(self._tables))]
+            for spent in progress:
+                waiting = waiting or self._random.permutation(len(self._shots)).tolist()
+                self.losses.append(self._step(waiting.pop(), spent))
+                if len(self.losses) % ROUND_STEPS == 0 and spent < LAST_ROUND:
+                    # Losses at the two resolutions cannot be compared.
+                    if (rank := (spent < EARLY_UNTIL, float(np.mean(self.losses[-ROUND_STEPS:])))) < best_rank:
+                        best, best_rank = self._state(), rank
+                    passes = len(self.losses) / len(self._shots)
+                    self._tables = [self._growth.control(np.hstack(self._tables), spent, passes)]
+        except InputError as fault:
+            if not self.losses:
+                raise
+            self.fault = fault
+        return best if best and spent < GROW_UNTIL else self._state()
 
     def _state(self) -> Refined:
-        table = self._tables[0][optimizer.PARAMETERS].copy()
-        return Refined(
-            table, self._T_world_table, self._depth_m, [replace(shot) for shot in self._shots], replace(self._shutter)
-        )
+        table = np.hstack([each[optimizer.PARAMETERS] for each in self._tables])
+        is_guess = np.concatenate([each[optimizer.SEEDED_AT] == 0 for each in self._tables])
+        shots = [replace(shot) for shot in self._shots]
+        return Refined(table, is_guess, self._T_world_table, self._depth_m, shots, replace(self._shutter))
 
-    def _trainable(self, table: Array) -> Array:
-        return optimizer.settled_table(gaussians.with_degree(table, self._degree))
+    def _trainable(self, table: Array, is_guess: bool) -> Array:
+        trainable = optimizer.settled_table(gaussians.with_degree(table, self._degree))
+        trainable[optimizer.SEEDED_AT] = 0 if is_guess else self._depth_m
+        return trainable
 
     def _read(self, index: int) -> Frame:
         shot = self._shots[index]
@@ -117,6 +137,7 @@ class Refiner:
     def _survey(self, index: int) -> None:
         """Finds a photograph's exposure, what it shows that has changed since, and what the map lacks."""
         shot = self._shots[index]
+        self._unsurveyed.remove(index)
         rectifier = self._rectifier(shot.photo.camera, COARSE_PIXELS)
         image = rectifier.rectify(frame := shot.photo.read(), self._shutter.motion(shot.velocity))
         planes = self._draw(shot, image, rectifier.stride).image
@@ -125,10 +146,14 @@ class Refiner:
             shot.mask = changed
         room = self._settings.refine.max_gaussians - sum(table.shape[1] for table in self._tables)
         if (seeds := starting.for_gaps(image, planes, shot.gain, self._depth_m)[:, : max(0, room)]).size:
-            seeds = self._trainable(gaussians.transformed(invert(self._T_world_table) @ shot.T_world_camera, seeds))
+            seeds = self._trainable(
+                gaussians.transformed(invert(self._T_world_table) @ shot.T_world_camera, seeds), True
+            )
             self._tables[1:] = [np.hstack([*self._tables[1:], seeds])]
 
     def _step(self, index: int, spent: float) -> float:
+        if index in self._unsurveyed:
+            self._survey(index)
         shot, frame = self._shots[index], self._frame(index)
         rectifier = self._rectifier(shot.photo.camera, EARLY_PIXELS if spent < EARLY_UNTIL else STEP_PIXELS)
         phase = divmod(int(self._random.integers(rectifier.stride**2)), rectifier.stride)

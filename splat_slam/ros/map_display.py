@@ -48,7 +48,9 @@ class MapDisplay:
                 publisher.publish(make(header(self._node.now_ns(), self._node.map_frame), snapshot))
 
     def _cloud(self, stamp: Header, snapshot: MapUpdate) -> PointCloud2:
-        positions, colors = thinned_cloud(Replica(snapshot).table(), self._node.settings.cloud_voxel_m, MAX_POINTS)
+        positions, colors = thinned_cloud(
+            Replica(snapshot.measured()).table(), self._node.settings.cloud_voxel_m, MAX_POINTS
+        )
         points = np.zeros(len(positions), [(name, np.float32) for name in FIELDS])
         points["x"], points["y"], points["z"] = positions.T
         points["rgb"] = (colors @ np.array([1 << 16, 1 << 8, 1], np.uint32)).view(np.float32)  # as PCL packs it

@@ -90,7 +90,7 @@ class Rectifier:
             small, width=round_up(max(small.width, WIDTH + 2), BLOCK_SIDE), height=round_up(small.height, BLOCK_SIDE)
         )
         padded = replace(self.pinhole, width=self.pinhole.width + WIDTH, height=self.pinhole.height + 1)
-        self._lookup = np.ascontiguousarray(camera.project(padded.rays(padded.pixels())).transpose(2, 0, 1), np.float32)
+        self._lookup = camera.pixels_of(padded)
 
     def rectify(self, frame: Frame, motion: Motion | None = None, phase: tuple[int, int] | None = None) -> IdealImage:
         """Without a `motion`, only the lens is undone.

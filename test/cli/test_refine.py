@@ -71,6 +71,7 @@ def test_what_cannot_be_refined_is_refused(given, mapped_room, photographs, tmp_
     assert "minutes" in refusal("refine", given, "--out", tmp_path / "out", "--minutes", "nan")
     save_map(whole := tmp_path / "whole.splatmap", mapped_room[2])
     save_map(bare := tmp_path / "bare.splatmap", replace(mapped_room[2], keyframes=[], corners={}))
+    assert "holds no keyframes" in refusal("export", bare, "--mesh", tmp_path / "mesh.ply")
     for path, holdout, recording, cause in [
         (whole, True, None, "no held-out frames"),
         (bare, False, None, "no keyframes"),
