@@ -85,7 +85,10 @@ class Field:
             directions, stretch = directions_through(np.arange(part.start, part.stop), pinhole, T_world_camera)
             origins, phases = np.tile(origin, (len(stretch), 1)), np.full(len(stretch), 0.5, np.float32)
             color, blend, *_ = self.trace(Rays(origins, directions, phases))
-            opacity, inverse_distance = 1 - blend.light, inverse_distance_at(blend.surfaces) / self.region.unit_m
+            opacity, nearness = 1 - blend.light, inverse_distance_at(blend.surfaces)
+            # Far outside the box, one cell spans many directions that no photo showed. Depth would call them free.
+            reach = np.abs(origin * nearness[:, None] + directions) / self.region.sides
+            inverse_distance = nearness * (2 * reach.max(axis=1) < nearness) / self.region.unit_m
             planes[:DEPTH_PLANE, part], planes[ALPHA_PLANE, part] = color.T, opacity
             planes[DEPTH_PLANE, part] = opacity * stretch * inverse_distance
             planes[:, part] *= opacity > HAZE

@@ -78,6 +78,14 @@ def test_what_no_photo_showed_has_no_depth(field, T_world_camera):
     assert not view.opacity.any()
 
 
+def test_a_backdrop_far_outside_the_box_has_no_depth(field):
+    chances = np.zeros_like(field.chances)
+    chances[:, :, 0] = 255
+    view = replace(field, chances=chances, table=0 * field.table).view(np.diag([-1.0, 1, -1, 1]), CAMERA)
+    assert view.opacity.mean() > 0.9
+    assert np.isnan(view.depth_m).all()
+
+
 def test_threads_change_neither_the_field_nor_its_views(field):
     workers = Workers(3)
     alone, together = (train_field(photo_set(), np.linspace(0, 1, 4), each) for each in (SERIAL, workers))
