@@ -21,7 +21,7 @@ from splat_slam.refining.refiner import Refined
 from splat_slam.splats import table as gaussians
 
 GUESS_M, GUESS_SIGMAS = 0.02, 2.0  # further from every Gaussian that depth seeded, one stands where none was measured
-MAX_SPEED_CHANGE = 1.0  # in m/s and rad/s; more, and the frames around a keyframe are from another run
+MAX_SPEED_CHANGE = 2.5  # in m/s and rad/s; more, and the frames around a keyframe are from another run
 
 
 class Start(NamedTuple):

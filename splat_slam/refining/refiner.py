@@ -34,10 +34,10 @@ from splat_slam.splats.conventions import FILTER_PX2
 from splat_slam.splats.cpu.raster import Raster
 
 STEP_PIXELS, EARLY_PIXELS, EARLY_UNTIL = 400_000, 80_000, 0.4
-WEIGHTS = Weights(ssim=1.5, depth=32.0, color_knee=0.01, coverage_without_depth=0.3)
-STEP_SIZES = optimizer.by_group(0.25, 0.1, 0.17, 0.5, 0.05)
+WEIGHTS = Weights(ssim=1.5, depth=18.0, color_knee=0.01, coverage_without_depth=0.3)
+STEP_SIZES = optimizer.by_group(0.3, 0.12, 0.2, 0.6, 0.06)
 SMALL_GRADIENTS = optimizer.by_group(1.0, 0.5, 0.5, 0.2, 2.0)
-MEMORY, LAST_STEP_SHARE = 0.95, 0.04
+MEMORY, LAST_STEP_SHARE = 0.95, 0.05
 HARMONIC_SHARE, HARMONIC_SHRINK = 0.5, 0.005
 ROUND_STEPS, LAST_ROUND = 100, 0.95
 SURVEY_UNTIL = 0.2  # of the time; the pictures that are left wait for their first step
