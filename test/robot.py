@@ -163,8 +163,9 @@ def pixels(image):
 
 
 def complaint(rig, node, text):
-    rig.wait_for(lambda: text in rig.health(node).get("message", ""), f"{node} to say {text!r}")
-    return rig.health(node)["message"]
+    return rig.wait_for(
+        lambda: text in (message := rig.health(node).get("message", "")) and message, f"{node} to say {text!r}"
+    )
 
 
 def counter(rig, node, name):

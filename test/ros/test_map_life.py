@@ -77,7 +77,7 @@ def test_a_killed_mapper_catches_up_and_no_map_is_lost(rig, autosave_s):
     complaint(rig, "tracking", "without the mapping node")
     restarted = rig.start("mapping_node", {"autosave_s": autosave_s})
     assert robot.play(range(90, 120)) == [GOOD] * 30
-    rig.wait_for(lambda: int(rig.health("mapping")["keyframes"]) > 10)
+    rig.wait_for(lambda: int(rig.health("mapping").get("keyframes", 0)) > 10)
     robot.wait_for_map("render", "tracking")
     saved = assert_renderer_has_the_mappers_map(robot, 0, 60, 115)
     assert sorted(saved.snapshot.anchors) == list(range(keyframes[-1].id + 1))
