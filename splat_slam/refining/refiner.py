@@ -33,7 +33,7 @@ from splat_slam.splats import table as gaussians
 from splat_slam.splats.conventions import FILTER_PX2
 from splat_slam.splats.cpu.raster import Raster
 
-STEP_PIXELS, EARLY_PIXELS, EARLY_UNTIL = 400_000, 80_000, 0.4
+STEP_PIXELS, EARLY_PIXELS, EARLY_UNTIL, EARLY_PASSES = 400_000, 80_000, 0.4, 10
 WEIGHTS = Weights(ssim=1.5, depth=18.0, color_knee=0.01, coverage_without_depth=0.3)
 STEP_SIZES = optimizer.by_group(0.3, 0.12, 0.2, 0.6, 0.06)
 SMALL_GRADIENTS = optimizer.by_group(1.0, 0.5, 0.5, 0.2, 2.0)
@@ -43,6 +43,8 @@ ROUND_STEPS, LAST_ROUND = 100, 0.95
 SURVEY_UNTIL = 0.2  # of the time; the pictures that are left wait for their first step
 FRAME_BYTES = 5  # for a pixel
 ALIGN_SHARE, GAIN_SHARE = 0.5, 0.5
+ALIGN_PASSES = 25  # over the pictures; after that, the poses and the map only bend together
+FULL_PASSES = 15  # after so many, steps shrink however much time is left
 
 
 class Refined(NamedTuple):
@@ -101,7 +103,7 @@ class Refiner:
                 self.losses.append(self._step(waiting.pop(), spent))
                 if len(self.losses) % ROUND_STEPS == 0 and spent < LAST_ROUND:
                     # Losses at the two resolutions cannot be compared.
-                    if (rank := (spent < EARLY_UNTIL, float(np.mean(self.losses[-ROUND_STEPS:])))) < best_rank:
+                    if (rank := (self._is_early(spent), float(np.mean(self.losses[-ROUND_STEPS:])))) < best_rank:
                         best, best_rank = self._state(), rank
                     passes = len(self.losses) / len(self._shots)
                     self._tables = [self._growth.control(np.hstack(self._tables), spent, passes)]
@@ -110,6 +112,9 @@ class Refiner:
                 raise
             self.fault = fault
         return best if best and spent < GROW_UNTIL else self._state()
+
+    def _is_early(self, spent: float) -> bool:
+        return spent < EARLY_UNTIL and len(self.losses) < EARLY_PASSES * len(self._shots)
 
     def _state(self) -> Refined:
         table = np.hstack([each[optimizer.PARAMETERS] for each in self._tables])
@@ -155,7 +160,7 @@ class Refiner:
         if index in self._unsurveyed:
             self._survey(index)
         shot, frame = self._shots[index], self._frame(index)
-        rectifier = self._rectifier(shot.photo.camera, EARLY_PIXELS if spent < EARLY_UNTIL else STEP_PIXELS)
+        rectifier = self._rectifier(shot.photo.camera, EARLY_PIXELS if self._is_early(spent) else STEP_PIXELS)
         phase = divmod(int(self._random.integers(rectifier.stride**2)), rectifier.stride)
         image = rectifier.rectify(frame, self._shutter.motion(shot.velocity), phase)
         raster, target = self._draw(shot, image, rectifier.stride), target_of(image)
@@ -166,11 +171,13 @@ class Refiner:
         loss = loss_and_gradient(planes, target, shot.gain, WEIGHTS, d_planes)[0]
         shutter.smear(d_planes, streaks, self._workers)
 
-        pace = LAST_STEP_SHARE**spent
+        passes = len(self.losses) / len(self._shots)
+        pace = min(LAST_STEP_SHARE**spent, max(LAST_STEP_SHARE * (2 - spent), FULL_PASSES / (passes + 1)))
         share = HARMONIC_SHARE if self._degree else 0.0
         rates = optimizer.Rates(STEP_SIZES * np.float32(pace), SMALL_GRADIENTS, MEMORY, share, HARMONIC_SHRINK * pace)
         descend(raster, d_planes, rates, self._workers)
-        self._aligner.improve(shot, self._shutter, planes, image, ALIGN_SHARE)
+        if passes < ALIGN_PASSES:
+            self._aligner.improve(shot, self._shutter, planes, image, ALIGN_SHARE)
         return loss / image.camera.area
 
 
