@@ -73,7 +73,7 @@ def refine_model(path: Path, settings: Settings, options: RefineOptions, started
     out = free_place(options.out, names, options.overwrite)
     with console.status("Writing the results"):
         figures = {
-            "input": (path if path.is_dir() else path.absolute().parent).resolve().name or str(path),
+            "input": f"{Path(*path.resolve().parts[-2:])}, refined",
             "fps": clock.steps / max(clock.elapsed_s, 1e-9),
             "keyframes": len(photos),
             "optimization_steps": clock.steps,

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,14 @@ from std_srvs.srv import Trigger
 from splat_slam import msg
 from splat_slam.geometry.pose import invert
 from splat_slam.io.map_file import load_map, save_map
+from splat_slam.map.keyframe import WORLD
 from splat_slam.map.renderer import Renderer
 from splat_slam.map.replica import Replica
+from splat_slam.map.update import Chunk
 from splat_slam.ros import qos
 from splat_slam.ros.messages import pose_message, to_pose
 from splat_slam.sensor.decode import to_ns
+from splat_slam.splats.table import with_degree
 
 GOOD = msg.Status.GOOD
 
@@ -141,15 +145,25 @@ def test_a_reset_discards_earlier_keyframes_and_keeps_the_old_map_on_disk(rig):
     assert difference(to_pose(local[39].pose.pose), to_pose(local[40].pose.pose)) < 1e-9
 
 
+def as_if_refined(saved):
+    """With harmonics, and a guess that hangs in front of the first camera."""
+    snapshot, guess = saved.snapshot, np.float32([[0, 0, 0.5, 1, 0, 0, 0, -4, -4, -4, 9, 1, 0, 0]]).T
+    chunks = [Chunk.pack(c.id, c.version, c.anchor_id, with_degree(c.table, 2)) for c in snapshot.chunks]
+    chunks.append(replace(Chunk.pack(999, 0, WORLD, with_degree(guess, 2)), is_guess=True))
+    return replace(saved, snapshot=replace(snapshot, chunks=tuple(chunks)))
+
+
 def test_a_loaded_map_is_served_found_again_and_continued(rig, mapped_room, tmp_path):
-    save_map(tmp_path / "given.splatmap", mapped_room[2])
+    save_map(tmp_path / "given.splatmap", as_if_refined(mapped_room[2]))
     before = (tmp_path / "given.splatmap").read_bytes()
     robot, _, _ = start(rig, "slam")
     assert "No such file" in rig.call(LoadMap, "load_map", path="nothing").message
     assert "no map to save" in rig.call(SaveMap, "save_map").message
     assert rig.call(LoadMap, "load_map", path=str(tmp_path / "given.splatmap")).success
     rig.wait_until_settled("render", "tracking")
-    assert rig.call(Render, "render", poses=[pose_message(np.eye(4))]).coverage[0] > 0.95
+    first = rig.call(Render, "render", poses=[pose_message(np.eye(4))])
+    assert first.coverage[0] > 0.95
+    assert pixels(first.color[0])[120, 160, 1] < 10 and pixels(first.depth[0])[120, 160] > 1
 
     robot.play_until_good(range(10, 40))
     assert robot.play(range(40, 120)) == [GOOD] * 80
