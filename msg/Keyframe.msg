@@ -1,7 +1,7 @@
 # From the tracker to the mapper. Transforms are 4x4, row by row.
 
 uint64 epoch                 # the map that this belongs to
-uint32 id                    # 0: no keyframe, but the name of the map for a mapper that has none
+uint32 id                    # 0: no keyframe, but the name of the map, or epoch 0, for a mapper that has none
 uint32 oldest_held_id        # the tracker can send no earlier keyframe again
 
 uint32 anchor_id

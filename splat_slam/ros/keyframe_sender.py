@@ -42,6 +42,8 @@ class KeyframeSender:
             if news.epoch == NO_EPOCH and self._has_map:
                 self._publisher.publish(msg.Keyframe(epoch=self._epoch))
                 self._sent_id = self._acknowledged_id = 0
+            elif news.epoch == NO_EPOCH:  # so that the mapper need not wait to hear of a map
+                self._publisher.publish(msg.Keyframe(epoch=NO_EPOCH))
             if news.epoch != self._epoch:
                 return
             while self._held and self._held[0].id <= news.last_saved_keyframe_id:

@@ -29,6 +29,9 @@ class MapFolder:
             raise InputError(f"{file} already exists; choose another name, or set overwrite")
         return file
 
+    def has_autosaves(self) -> bool:
+        return any(self._folder.glob(f"autosave_*{SUFFIX}"))
+
     def find_autosave(self, epoch: int) -> Path | None:
         return next(self._folder.glob(f"autosave_*_{epoch:016x}{SUFFIX}"), None)
 

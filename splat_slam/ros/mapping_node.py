@@ -37,7 +37,7 @@ from splat_slam.splats.device import choose_device
 from splat_slam.srv import LoadMap, Relocalize, SaveMap
 
 NICENESS = 10
-TRACKER_WAIT_S = 2.0
+TRACKER_WAIT_S = 20.0  # discovery can take that long, until others give up a killed mapper
 INSIST_S = 10.0
 SAVING_SHARE = 0.1  # of the time, so a large map is saved less often
 MAX_WAITING_JOBS = 64
@@ -76,7 +76,8 @@ class MappingNode(SlamNode):
         warm_up(self.settings, self._device.name)
         self.get_logger().info(f"Mapping on {self._device.description}")
         # After a restart, a live tracker names the map that it was in, which is further on than the file.
-        deadline = time.monotonic() + (TRACKER_WAIT_S if self.settings.autosave_s else 0)
+        may_resume = self.settings.autosave_s and self._folder.has_autosaves()
+        deadline = time.monotonic() + (TRACKER_WAIT_S if may_resume else 0)
         while self._first_map and not self.stop.is_set():
             if not self._jobs.run_next(wait_s=0.05) and time.monotonic() > deadline:
                 self._begin(new_epoch(), self._first_map)
@@ -120,6 +121,10 @@ class MappingNode(SlamNode):
         self._jobs.offer(partial(self._take_keyframe, message))  # the tracker sends again what does not fit
 
     def _take_keyframe(self, message: msg.Keyframe) -> None:
+        if (message.epoch, message.id) == (NO_EPOCH, 0):  # the tracker has no map
+            if self._first_map:
+                self._begin(new_epoch(), self._first_map)
+            return
         if self._epoch == NO_EPOCH:
             self._resume(message.epoch)
         if self.settings.localize:
